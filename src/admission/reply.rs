@@ -1,0 +1,152 @@
+//! Writes the reply to an AdmissionReview, within the API server's limits.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Serialize;
+
+use super::{Outcome, Review};
+use crate::core::policy::{Excuse, Verdict};
+
+const WARNING_BYTES: usize = 256;
+/// The API server passes on 4,096 characters of warnings in all.
+const MOST_WARNINGS: usize = 16;
+const MOST_DENIALS: usize = 20;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reply<'a> {
+    api_version: &'a str,
+    kind: &'static str,
+    response: Response<'a>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Response<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    audit_annotations: BTreeMap<&'static str, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Status {
+    code: u16,
+    reason: &'static str,
+    message: String,
+}
+
+impl<'a> Reply<'a> {
+    pub fn allow(review: &'a Review<'_>) -> Self {
+        let response = Response { uid: &review.uid, allowed: true, ..Response::default() };
+        Self { api_version: &review.api_version, kind: "AdmissionReview", response }
+    }
+
+    fn deny(&mut self, message: String) {
+        self.response.allowed = false;
+        // Never 422: after that code, `kubectl apply --force` deletes the Service.
+        self.response.status = Some(Status { code: 403, reason: "Forbidden", message });
+    }
+
+    pub fn unreadable(&mut self, cause: &str, warn_only: bool) {
+        let message = format!("iptag-guard cannot read the object: {cause}");
+        if warn_only {
+            self.response.warnings.push(cut(message));
+        } else {
+            self.response.audit_annotations.insert("denied", "unreadable".into());
+            self.deny(message);
+        }
+    }
+
+    pub fn report(&mut self, verdicts: &[Verdict]) {
+        let (denied, mut warned): (Vec<&Verdict>, Vec<&Verdict>) =
+            verdicts.iter().partition(|verdict| verdict.denies());
+        let audit = &mut self.response.audit_annotations;
+        let would_deny =
+            rule_ids(verdicts.iter().filter(|verdict| verdict.excuse == Some(Excuse::WarnMode)));
+        if !would_deny.is_empty() {
+            audit.insert("would-deny", would_deny);
+        }
+        if denied.is_empty() {
+            if let Some(accepted) =
+                warned.iter().find(|verdict| verdict.excuse == Some(Excuse::Acknowledged))
+            {
+                audit.insert(
+                    "acknowledged",
+                    format!("[{}] {}", accepted.finding.rule.id, accepted.finding.fault),
+                );
+            }
+        } else {
+            audit.insert("denied", rule_ids(denied.iter().copied()));
+            let mut message = String::with_capacity(512);
+            for verdict in denied.iter().take(MOST_DENIALS) {
+                // With several findings, each starts its own line under the API server's preamble.
+                _ = write!(message, "{}{verdict}", if denied.len() > 1 { "\n" } else { "" });
+            }
+            if denied.len() > MOST_DENIALS {
+                _ = write!(message, "\nand {} more", denied.len() - MOST_DENIALS);
+            }
+            self.deny(message);
+        }
+        warned.sort_by_key(|verdict| verdict.excuse.is_none());
+        self.response.warnings = warned.into_iter().take(MOST_WARNINGS).map(warning).collect();
+    }
+
+    pub fn patch(&mut self, patch: &serde_json::Value) {
+        self.response.patch_type = Some("JSONPatch");
+        self.response.patch = Some(BASE64_STANDARD.encode(patch.to_string()));
+    }
+
+    pub const fn outcome(&self) -> Outcome {
+        match &self.response {
+            Response { allowed: false, .. } => Outcome::Denied,
+            Response { patch: Some(_), .. } => Outcome::Patched,
+            response if response.warnings.is_empty() => Outcome::Allowed,
+            _ => Outcome::Warned,
+        }
+    }
+
+    pub fn into_json(self) -> Vec<u8> {
+        let mut body = Vec::with_capacity(if self.response.allowed { 256 } else { 1000 });
+        serde_json::to_writer(&mut body, &self).expect("strings and numbers always serialize");
+        body
+    }
+}
+
+/// The distinct rules of `verdicts`, with commas between them.
+pub fn rule_ids<'a>(verdicts: impl Iterator<Item = &'a Verdict>) -> String {
+    let mut ids: Vec<&str> = verdicts.map(|verdict| verdict.finding.rule.id).collect();
+    ids.sort_unstable();
+    ids.dedup();
+    ids.join(",")
+}
+
+/// The fullest wording that fits. A fix is left out whole, since half a command is worse than none.
+fn warning(verdict: &Verdict) -> String {
+    let id = verdict.finding.rule.id;
+    let without_fix = format!("[{id}] {}", verdict.message());
+    let with_pointer = format!("{without_fix}. See: iptag-guard explain {id}");
+    [verdict.to_string(), with_pointer]
+        .into_iter()
+        .find(|text| text.len() <= WARNING_BYTES)
+        .unwrap_or_else(|| cut(without_fix))
+}
+
+fn cut(mut text: String) -> String {
+    if text.len() > WARNING_BYTES {
+        text.truncate(text.floor_char_boundary(WARNING_BYTES - 3));
+        text.push_str("...");
+    }
+    text
+}

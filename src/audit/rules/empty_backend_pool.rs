@@ -1,0 +1,34 @@
+use crate::audit::Audit;
+use crate::core::finding::Finding;
+use crate::core::policy::Severity;
+use crate::core::rules::{Checks, Rule};
+use crate::core::text::{name, quote};
+
+pub static RULE: Rule = Rule {
+    id: "empty-backend-pool",
+    default: Severity::Warn,
+    summary: "A load balancer's backend pool has no members.",
+    why: "Traffic for that pool reaches no machine. A load balancer that was deleted and made \
+          again under the same name has lost its members in this way.",
+    fix: "Add the nodes' network interfaces to the pool, or remove a pool that is not used.",
+    example: "",
+    checks: Checks::NONE,
+};
+
+pub(in crate::audit) fn check(audit: &mut Audit<'_>) {
+    for balancer in &audit.inputs.load_balancers.items {
+        for pool in &balancer.empty_pools {
+            let fault = format!(
+                "backend pool {} of load balancer {} has no members",
+                quote(pool),
+                name(&balancer.resource.name)
+            );
+            let fix =
+                "Add the nodes with az network nic ip-config address-pool add, or remove the pool";
+            audit.add(
+                &balancer.resource,
+                Finding::new(&RULE, fault, "its traffic reaches no machine", fix),
+            );
+        }
+    }
+}

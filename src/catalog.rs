@@ -1,0 +1,74 @@
+//! Every rule, and the text of `explain` and of the docs' rule page.
+
+use std::fmt::Write;
+
+use crate::audit;
+use crate::core::policy::Severity;
+use crate::core::rules::{self, Rule};
+use crate::core::settings::Settings;
+use crate::core::text;
+
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    rules::RULES.iter().chain(audit::RULES).copied()
+}
+
+pub fn find(id: &str) -> Result<&'static Rule, String> {
+    let id = id.trim().trim_matches(['[', ']']);
+    all().find(|rule| rule.id.eq_ignore_ascii_case(id)).ok_or_else(|| {
+        let nearest = all()
+            .map(|rule| (strsim::osa_distance(rule.id, id), rule.id))
+            .min()
+            .filter(|(distance, _)| *distance <= 4);
+        let hint = nearest.map(|(_, id)| format!("did you mean {id}? ")).unwrap_or_default();
+        format!("there is no rule {}; {hint}`iptag-guard explain` lists them all", text::quote(id))
+    })
+}
+
+fn severity(rule: &Rule, settings: &Settings) -> &'static str {
+    let cap = |severity: Severity| if settings.warn_only { Severity::Warn } else { severity };
+    settings.severity(rule, false).map_or("off", |severity| cap(severity).as_str())
+}
+
+pub fn list(settings: &Settings) -> String {
+    let mut out = String::new();
+    for (title, rules) in [("The webhook and check:", rules::RULES), ("\nAudit:", audit::RULES)] {
+        _ = writeln!(out, "{title}");
+        for rule in rules {
+            _ = writeln!(out, "  {:<20} {:<5} {}", rule.id, severity(rule, settings), rule.summary);
+        }
+    }
+    out + "\nFor one rule in full: iptag-guard explain RULE\n"
+}
+
+pub fn explain(rule: &Rule, settings: &Settings) -> String {
+    let Rule { id, summary, why, fix, example, .. } = rule;
+    let mut out =
+        format!("{id} ({})\n\n{summary}\n\nWhy: {why}\n\nFix: {fix}\n", severity(rule, settings));
+    for (index, line) in example.lines().enumerate() {
+        _ = writeln!(out, "{}    {line}", if index == 0 { "\n" } else { "" });
+    }
+    out
+}
+
+pub fn markdown() -> String {
+    let mut out = String::from(
+        "<!-- Written by scripts/render from the rules' source. Edit that, not this. -->\n# Rules\n\n\
+         `iptag-guard explain RULE` prints the same text. [How a change is judged](judging.md) defines \
+         the terms, and says when a denial becomes a warning.\n",
+    );
+    for (title, rules) in
+        [("The webhook and `check`", rules::RULES), ("`audit` alone", audit::RULES)]
+    {
+        _ = write!(out, "\n## {title}\n\n| Rule | Default | When |\n|---|---|---|\n");
+        for Rule { id, default, summary, .. } in rules {
+            _ = writeln!(out, "| [`{id}`](#{id}) | {} | {summary} |", default.as_str());
+        }
+        for Rule { id, why, fix, example, .. } in rules {
+            _ = write!(out, "\n### {id}\n\n{why}\n\n**Fix.** {fix}\n");
+            if !example.is_empty() {
+                _ = write!(out, "\n```text\n{example}\n```\n");
+            }
+        }
+    }
+    out
+}

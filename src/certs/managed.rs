@@ -1,0 +1,202 @@
+//! Self-managed certificates: a CA in a Secret, published as `caBundle`, and a leaf per replica.
+
+use std::fmt::Debug;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use futures_util::stream::{self, BoxStream, StreamExt};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
+};
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{Patch, PatchParams, PostParams};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tracing::{error, info};
+
+use super::Tls;
+use super::keyring::Keyring;
+use crate::core::model::ObjectName;
+
+/// On the Secret, it asks for a new CA. It is removed when the rotation starts.
+const ROTATE: &str = "iptag-guard/rotate-ca";
+const RETRY: Duration = Duration::from_secs(2);
+const PASS_TIME: Duration = Duration::from_secs(20);
+
+pub struct Options {
+    pub secret: ObjectName,
+    pub service: ObjectName,
+    /// The name of both webhook configurations.
+    pub configuration: String,
+    pub leaf_lifetime: Duration,
+    pub ca_lifetime: Duration,
+    pub overlap: Duration,
+}
+
+struct Manager {
+    options: Options,
+    tls: Arc<Tls>,
+    secrets: Api<Secret>,
+    validating: Api<ValidatingWebhookConfiguration>,
+    mutating: Api<MutatingWebhookConfiguration>,
+    /// The last good keyring, and since when this replica has seen it published without a break.
+    known: Option<(Keyring, Instant)>,
+    /// The CA behind the serving certificate, and when that was issued.
+    leaf: Option<(String, Instant)>,
+}
+
+pub async fn run(client: Client, options: Options, tls: Arc<Tls>) {
+    let mut manager = Manager {
+        secrets: Api::namespaced(client.clone(), &options.secret.namespace),
+        validating: Api::all(client.clone()),
+        mutating: Api::all(client),
+        options,
+        tls,
+        known: None,
+        leaf: None,
+    };
+    let Options { secret, configuration, leaf_lifetime, ca_lifetime, overlap, .. } =
+        &manager.options;
+    let period =
+        Duration::from_mins(1).min(*leaf_lifetime / 6).min(*ca_lifetime / 12).min(*overlap / 4);
+    let mut changes = pin!(
+        stream::select_all([
+            changes(&manager.secrets, &secret.name),
+            changes(&manager.validating, configuration),
+            changes(&manager.mutating, configuration),
+        ])
+        .ready_chunks(16)
+    );
+    loop {
+        let pass = tokio::time::timeout(PASS_TIME, manager.reconcile())
+            .await
+            .context("the API server does not answer")
+            .flatten();
+        // Also after a failure, since renewing the leaf needs no API server.
+        let renewed = manager.renew_leaf();
+        let mut wait = period;
+        if let Err(cause) = pass.and(renewed) {
+            wait = RETRY.min(period);
+            if let Some((_, since)) = &mut manager.known {
+                *since = Instant::now();
+            }
+            manager.tls.metrics.reloads(false).inc();
+            error!(cause = format!("{cause:#}"), "cannot manage certificates");
+        }
+        _ = tokio::time::timeout(wait, changes.next()).await;
+        // Two installs that share a name must not fight at full speed.
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}
+
+/// Ticks when the object changes. Errors show up in the pass that follows them.
+fn changes<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static>(
+    api: &Api<K>,
+    name: &str,
+) -> BoxStream<'static, ()> {
+    let config = watcher::Config::default().fields(&format!("metadata.name={name}")).timeout(60);
+    watcher(api.clone(), config).default_backoff().map(drop).boxed()
+}
+
+impl Manager {
+    async fn reconcile(&mut self) -> anyhow::Result<()> {
+        let keyring = loop {
+            match self.agree().await {
+                // Another replica wrote first, and its keyring is as good as ours.
+                Err(error) if matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 409) =>
+                    {}
+                other => break other.with_context(|| format!("Secret {}", self.options.secret))?,
+            }
+        };
+        let bundle = BASE64_STANDARD.encode(keyring.bundle());
+        if self.known.as_ref().is_none_or(|(known, _)| *known != keyring) {
+            self.known = Some((keyring, Instant::now()));
+        }
+        let validating = publish(&self.validating, &self.options.configuration, &bundle).await;
+        validating.and(publish(&self.mutating, &self.options.configuration, &bundle).await)
+    }
+
+    /// Reads the Secret and takes a step if one is due. Its resourceVersion lets only one replica win.
+    async fn agree(&self) -> anyhow::Result<Keyring> {
+        let Options { secret: id, ca_lifetime, overlap, .. } = &self.options;
+        let mut secret = if let Some(secret) = self.secrets.get_opt(&id.name).await? {
+            secret
+        } else {
+            // Unlike a POST, an apply names the object, so RBAC can limit it to this one.
+            let empty =
+                json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": id.name}});
+            self.secrets
+                .patch(&id.name, &PatchParams::apply("iptag-guard"), &Patch::Apply(empty))
+                .await?
+        };
+        let keyring = match (Keyring::read(secret.data.get_or_insert_default())?, &self.known) {
+            (None, Some((known, _))) => known.clone(),
+            (None, None) => Keyring::generate(*ca_lifetime)?,
+            (Some(stored), known) => {
+                let settled = known
+                    .as_ref()
+                    .is_some_and(|(known, since)| *known == stored && since.elapsed() >= *overlap);
+                let requested =
+                    !stored.is_rotating() && secret.annotations_mut().remove(ROTATE).is_some();
+                match stored.step(*ca_lifetime, requested, settled)? {
+                    Some(next) => next,
+                    None => return Ok(stored),
+                }
+            }
+        };
+        keyring.write(secret.data.get_or_insert_default());
+        self.secrets.replace(&id.name, &PostParams::default(), &secret).await?;
+        info!(secret = %id, rotating = keyring.is_rotating(), "wrote the CA");
+        Ok(keyring)
+    }
+
+    fn renew_leaf(&mut self) -> anyhow::Result<()> {
+        let Some((Keyring { current, .. }, _)) = &self.known else { return Ok(()) };
+        let Options { service: ObjectName { namespace, name }, leaf_lifetime, .. } = &self.options;
+        let is_fresh = |(ca, issued): &(String, Instant)| {
+            *ca == current.certificate && issued.elapsed() < *leaf_lifetime / 2
+        };
+        if !self.leaf.as_ref().is_some_and(is_fresh) {
+            let names = [
+                format!("{name}.{namespace}.svc"),
+                format!("{name}.{namespace}.svc.cluster.local"),
+            ];
+            self.tls.serve(current.identity(&names, *leaf_lifetime)?);
+            self.leaf = Some((current.certificate.clone(), Instant::now()));
+        }
+        Ok(())
+    }
+}
+
+/// Sets `caBundle` and nothing else. A missing configuration means that someone switched us off.
+async fn publish<K>(api: &Api<K>, name: &str, bundle: &str) -> anyhow::Result<()>
+where
+    K: Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + Debug,
+{
+    let context = || format!("{} {name}", K::kind(&()));
+    let Some(configuration) = api.get_opt(name).await.with_context(context)? else { return Ok(()) };
+    let configuration = serde_json::to_value(configuration)?;
+    let entries = configuration["webhooks"].as_array().into_iter().flatten().enumerate();
+    let operations: Vec<Value> = entries
+        .filter(|(_, entry)| entry["clientConfig"]["caBundle"] != bundle)
+        .flat_map(|(index, entry)| [
+            json!({"op": "test", "path": format!("/webhooks/{index}/name"), "value": entry["name"]}),
+            json!({"op": "add", "path": format!("/webhooks/{index}/clientConfig/caBundle"), "value": bundle}),
+        ])
+        .collect();
+    if !operations.is_empty() {
+        let patch = Patch::Json::<()>(serde_json::from_value(operations.into())?);
+        let params =
+            PatchParams { field_manager: Some("iptag-guard".into()), ..PatchParams::default() };
+        api.patch(name, &params, &patch).await.with_context(context)?;
+        info!(configuration = context(), "published the CA");
+    }
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! The flags that every command shares.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use clap::ValueEnum;
+use clap::builder::BoolishValueParser;
+
+use crate::catalog;
+use crate::core::model::ObjectName;
+use crate::core::policy::Severity;
+use crate::core::rules::Rule;
+use crate::core::settings::Settings;
+use crate::core::tags::{self, TagSet};
+use crate::input::cloud_config::CloudConfig;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Rules")]
+pub struct RuleArgs {
+    /// Read the cluster, by kubeconfig or in-cluster
+    #[arg(long, env = "IPTAG_GUARD_CLUSTER", value_parser = BoolishValueParser::new())]
+    pub cluster: bool,
+    /// The cloud provider changes IP tags in place (enableIPTagMutationForExistingPublicIP)
+    #[arg(long, env = "IPTAG_GUARD_IN_PLACE_MUTATION", value_parser = BoolishValueParser::new())]
+    in_place_mutation: bool,
+    /// Take that setting, and the load balancer SKU, from the cloud provider's own config
+    #[arg(long, env = "IPTAG_GUARD_CLOUD_CONFIG", value_name = "FILE")]
+    pub cloud_config: Option<PathBuf>,
+    /// `warn` turns every denial into a warning, for a first rollout
+    #[arg(long, env = "IPTAG_GUARD_MODE", default_value = "enforce", ignore_case = true)]
+    mode: Mode,
+    /// Make a rule deny
+    #[arg(long, env = "IPTAG_GUARD_DENY", value_name = "RULE", value_delimiter = ',', value_parser = catalog::find)]
+    deny: Vec<&'static Rule>,
+    /// Make a rule only warn
+    #[arg(long, env = "IPTAG_GUARD_WARN", value_name = "RULE", value_delimiter = ',', value_parser = catalog::find)]
+    warn: Vec<&'static Rule>,
+    /// Turn a rule off
+    #[arg(long, env = "IPTAG_GUARD_OFF", value_name = "RULE", value_delimiter = ',', value_parser = catalog::find)]
+    off: Vec<&'static Rule>,
+    /// Accept a tag type that Azure added later
+    #[arg(long, env = "IPTAG_GUARD_EXTRA_TAG_TYPE", value_name = "TYPE", value_delimiter = ',', value_parser = tag_type)]
+    extra_tag_type: Vec<String>,
+    /// The HyperShift operator's Deployment
+    #[arg(long, env = "IPTAG_GUARD_OPERATOR", value_name = "NS/NAME", default_value = Settings::OPERATOR)]
+    operator: ObjectName,
+    /// The shared ingress router's Service
+    #[arg(long, env = "IPTAG_GUARD_ROUTER", value_name = "NS/NAME", default_value = Settings::ROUTER)]
+    router: ObjectName,
+    /// Accept that the router moves to these tags, or to `none`, and may lose its address
+    #[arg(long, env = "IPTAG_GUARD_ALLOW_ROUTER_CHANGE_TO", value_name = "TAGS", value_parser = acknowledgement)]
+    allow_router_change_to: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Mode {
+    Enforce,
+    Warn,
+}
+
+impl RuleArgs {
+    pub fn resolve(&self) -> anyhow::Result<(Settings, Option<CloudConfig>)> {
+        let cloud = self
+            .cloud_config
+            .as_deref()
+            .map(CloudConfig::read)
+            .transpose()
+            .context("--cloud-config")?;
+        let mut overrides: Vec<(&str, Option<Severity>)> = Vec::new();
+        for (rules, severity) in [
+            (&self.deny, Some(Severity::Deny)),
+            (&self.warn, Some(Severity::Warn)),
+            (&self.off, None),
+        ] {
+            for rule in rules {
+                let clashes =
+                    overrides.iter().any(|(id, other)| *id == rule.id && *other != severity);
+                ensure!(
+                    !clashes,
+                    "{} is given to more than one of --deny, --warn and --off",
+                    rule.id
+                );
+                overrides.push((rule.id, severity));
+            }
+        }
+        let settings = Settings {
+            in_place: self.in_place_mutation || cloud.as_ref().is_some_and(|cloud| cloud.in_place),
+            basic_sku: cloud.as_ref().is_some_and(|cloud| cloud.basic_sku),
+            warn_only: self.mode == Mode::Warn,
+            overrides,
+            extra_types: self.extra_tag_type.clone(),
+            operator: self.operator.clone(),
+            router: self.router.clone(),
+            router_acknowledgement: self.allow_router_change_to.clone(),
+        };
+        Ok((settings, cloud))
+    }
+}
+
+fn tag_type(text: &str) -> Result<String, &'static str> {
+    let text = text.trim();
+    let valid = !text.is_empty()
+        && !text.contains(|c: char| c == '=' || c.is_whitespace() || c.is_control());
+    valid.then(|| text.into()).ok_or("expected a type alone, without \"=\" or spaces")
+}
+
+/// Empty is allowed, and acknowledges nothing, so that a template may leave it blank.
+fn acknowledgement(text: &str) -> Result<String, &'static str> {
+    let is_none = TagSet::acknowledged(text).is_some_and(|set| set.is_empty());
+    let valid = is_none || tags::pieces(text).all(|piece| piece.whole().is_some());
+    valid.then(|| text.into()).ok_or("expected Type=value pairs, or none")
+}

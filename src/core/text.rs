@@ -1,0 +1,108 @@
+//! Puts users' text into messages: on one line, visible, and of bounded length.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
+
+/// How much of a faulty value a message shows.
+const SHOWN: usize = 80;
+/// The longest value that a fix offers for pasting.
+pub const PASTEABLE: usize = 512;
+/// The longest name that Kubernetes allows.
+const NAME: usize = 253;
+
+/// Whether a reader could not see `c`, or could not tell it from a plain space.
+pub fn is_invisible(c: char) -> bool {
+    use GeneralCategory as G;
+    if c.is_ascii() {
+        return c.is_ascii_control();
+    }
+    let blank = matches!(
+        c,
+        '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}'
+            | '\u{2800}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{ffa0}'
+            | '\u{e0100}'..='\u{e01ef}'
+    );
+    blank
+        || matches!(
+            c.general_category(),
+            G::Control
+                | G::Format
+                | G::LineSeparator
+                | G::ParagraphSeparator
+                | G::SpaceSeparator
+                | G::PrivateUse
+                | G::Unassigned
+        )
+}
+
+/// `text` with invisible characters spelled out, cut after about `limit` bytes.
+pub fn visible(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit && !text.contains(is_invisible) {
+        return text.into();
+    }
+    let mut out = String::new();
+    for c in text.chars() {
+        if out.len() >= limit {
+            out.push_str("...");
+            break;
+        }
+        match c {
+            '\n' => out.push_str("\\n"),
+            '\r' => out.push_str("\\r"),
+            '\t' => out.push_str("\\t"),
+            c if is_invisible(c) => _ = write!(out, "\\u{{{:x}}}", u32::from(c)),
+            c => out.push(c),
+        }
+    }
+    out.into()
+}
+
+/// A piece of a value, without quotes.
+pub fn brief(text: &str) -> Cow<'_, str> {
+    visible(text, SHOWN)
+}
+
+/// A piece of a value, in quotes.
+pub fn quote(text: &str) -> String {
+    format!("\"{}\"", brief(text))
+}
+
+/// An object's or a resource's name.
+pub fn name(text: &str) -> Cow<'_, str> {
+    visible(text, NAME)
+}
+
+/// A manifest line that sets the annotation `key` to exactly `value`.
+pub fn yaml_line(key: &str, value: &str) -> String {
+    format!("{key}: {}", serde_json::Value::from(value))
+}
+
+/// One argument of a shell command that is offered for pasting.
+pub fn shell(text: &str) -> String {
+    let text = visible(text, PASTEABLE);
+    // Only a NUL cannot be quoted, and `visible` leaves none.
+    shlex::try_quote(&text).unwrap_or_default().into_owned()
+}
+
+/// The first few `items`, and how many are left out.
+pub fn some_of<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> =
+        items.by_ref().take(5).map(|i| name(i.as_ref()).into_owned()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}
+
+/// `count` with its noun, as in "1 file" and "2 files".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Lower-case letters and digits alone, to compare names however they were spelled.
+pub fn fold(text: &str) -> String {
+    text.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+}

@@ -1,0 +1,100 @@
+//! The cloud provider's own configuration. It holds credentials, so no error quotes it.
+
+use std::path::Path;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Deserialize;
+
+use super::{Fault, InputError, Node, Source, documents};
+
+const IN_PLACE: &str = "enableIPTagMutationForExistingPublicIP";
+/// A real configuration has some of these. They tell it from a file given by mistake.
+const TYPICAL: [&str; 10] = [
+    IN_PLACE,
+    "loadBalancerSku",
+    "cloud",
+    "tenantId",
+    "subscriptionId",
+    "resourceGroup",
+    "vmType",
+    "aadClientId",
+    "aadClientSecret",
+    "useManagedIdentityExtension",
+];
+
+#[derive(Debug)]
+pub struct CloudConfig {
+    pub in_place: bool,
+    pub basic_sku: bool,
+    /// Where the provider looks for load balancers.
+    pub resource_group: Option<String>,
+}
+
+impl CloudConfig {
+    /// Reads the configuration itself, or the Secret or ConfigMap that holds it.
+    pub fn read(path: &Path) -> Result<Self, InputError> {
+        Self::from_source(&Source::read(path)?)
+    }
+
+    pub fn from_source(source: &Source) -> Result<Self, InputError> {
+        let documents = documents(&source.text).map_err(|fault| source.error(fault))?;
+        let [root] = documents.as_slice() else {
+            return Err(InputError::new(
+                &*source.name,
+                "a cloud config is one JSON or YAML document",
+            ));
+        };
+        match wrapped(root).map_err(|fault| source.error(fault))? {
+            Some((key, bytes)) => {
+                Self::from_source(&Source::new(&format!("{} ({key})", source.name), &bytes)?)
+            }
+            None => Self::from_node(root).map_err(|fault| source.error(fault)),
+        }
+    }
+
+    fn from_node(root: &Node<'_>) -> Result<Self, Fault> {
+        let is_empty = root.is_map() && root.entries().is_empty();
+        if !is_empty && TYPICAL.iter().all(|key| root.field(key).is_none()) {
+            return Err(root.fault(
+                "this is not the Azure cloud provider's config (azure.json or cloud.conf)",
+            ));
+        }
+        let basic_sku = match root.get("loadBalancerSku") {
+            None => false,
+            Some(sku) => match sku.text().map(str::to_ascii_lowercase).as_deref() {
+                Some("basic") => true,
+                Some("standard" | "") => false,
+                _ => return Err(sku.fault("loadBalancerSku is neither \"basic\" nor \"standard\"")),
+            },
+        };
+        let in_place = root.get(IN_PLACE).map(|node| {
+            bool::deserialize(node).map_err(|_| node.fault(format!("{IN_PLACE} is not a boolean")))
+        });
+        let group =
+            |key: &str| root.text_at(&[key]).filter(|group| !group.is_empty()).map(String::from);
+        Ok(Self {
+            in_place: in_place.transpose()?.unwrap_or(false),
+            basic_sku,
+            resource_group: group("loadBalancerResourceGroup").or_else(|| group("resourceGroup")),
+        })
+    }
+}
+
+/// The key and content of the configuration inside a Secret or ConfigMap.
+fn wrapped(root: &Node<'_>) -> Result<Option<(&'static str, Vec<u8>)>, Fault> {
+    let Some(kind @ ("Secret" | "ConfigMap")) = root.text_at(&["kind"]) else { return Ok(None) };
+    for key in ["cloud-config", "cloud.conf", "azure.json"] {
+        match (root.text_at(&["stringData", key]), root.text_at(&["data", key])) {
+            (None, Some(encoded)) if kind == "Secret" => {
+                let bytes = BASE64_STANDARD
+                    .decode(encoded.trim())
+                    .map_err(|_| root.fault(format!("{key} is not base64")))?;
+                return Ok(Some((key, bytes)));
+            }
+            (Some(text), _) | (_, Some(text)) => return Ok(Some((key, text.into()))),
+            (None, None) => {}
+        }
+    }
+    Err(root.fault(format!("this {kind} has no key cloud-config, cloud.conf or azure.json")))
+}

@@ -1,0 +1,103 @@
+//! A YAML or JSON value that knows where it was written.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use super::Fault;
+
+/// Byte offsets in the source text.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node<'a> {
+    pub span: Span,
+    pub value: Value<'a>,
+}
+
+/// Collections are shared, so that a YAML alias copies nothing.
+#[derive(Clone, Debug)]
+pub enum Value<'a> {
+    Null,
+    Bool(bool),
+    Number(f64),
+    Text(Cow<'a, str>),
+    List(Rc<[Node<'a>]>),
+    Map(Rc<[Entry<'a>]>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry<'a> {
+    pub key: Cow<'a, str>,
+    pub key_span: Span,
+    pub node: Node<'a>,
+}
+
+impl<'a> Value<'a> {
+    /// Of two entries with one key the last wins, as in kubectl.
+    pub(super) fn map(entries: Vec<Entry<'a>>) -> Self {
+        let few = entries.len() <= 16;
+        if few
+            && (1..entries.len())
+                .all(|i| entries[..i].iter().all(|earlier| earlier.key != entries[i].key))
+        {
+            return Self::Map(entries.into());
+        }
+        let mut seen = HashSet::new();
+        let mut last: Vec<Entry<'a>> =
+            entries.into_iter().rev().filter(|entry| seen.insert(entry.key.clone())).collect();
+        last.reverse();
+        Self::Map(last.into())
+    }
+}
+
+impl<'a> Node<'a> {
+    pub fn entries(&self) -> &[Entry<'a>] {
+        if let Value::Map(entries) = &self.value { entries } else { &[] }
+    }
+
+    pub fn items(&self) -> &[Self] {
+        if let Value::List(items) = &self.value { items } else { &[] }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Value::Text(text) = &self.value { Some(text) } else { None }
+    }
+
+    pub const fn is_map(&self) -> bool {
+        matches!(self.value, Value::Map(_))
+    }
+
+    pub const fn is_list(&self) -> bool {
+        matches!(self.value, Value::List(_))
+    }
+
+    /// A field, in any case, even if it is null. Azure's tools disagree on case, and Go's JSON ignores it.
+    pub fn field(&self, key: &str) -> Option<&Self> {
+        let find = |same: fn(&str, &str) -> bool| {
+            self.entries().iter().find(|entry| same(&entry.key, key))
+        };
+        find(str::eq).or_else(|| find(str::eq_ignore_ascii_case)).map(|entry| &entry.node)
+    }
+
+    /// A field that is not null.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        self.field(key).filter(|node| !matches!(node.value, Value::Null))
+    }
+
+    pub fn at(&self, path: &[&str]) -> Option<&Self> {
+        path.iter().try_fold(self, |node, key| node.get(key))
+    }
+
+    pub fn text_at(&self, path: &[&str]) -> Option<&str> {
+        self.at(path)?.text()
+    }
+
+    pub fn fault(&self, cause: impl Into<String>) -> Fault {
+        Fault::new(self.span.start, cause)
+    }
+}

@@ -1,0 +1,157 @@
+//! A file's text, and places in it.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::Path;
+use std::rc::Rc;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use super::{Fault, InputError, Span};
+
+const MAX_BYTES: u64 = 128 << 20;
+/// The distance between remembered positions, so that one huge line costs no more than many.
+const STRIDE: usize = 256;
+/// How much of a line an excerpt shows on each side of the start of a value.
+const CONTEXT: usize = 160;
+
+pub struct Source {
+    pub name: Rc<str>,
+    /// With `\n` for every line ending.
+    pub text: String,
+    /// The line and column at each multiple of [`STRIDE`].
+    marks: Vec<(usize, usize)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub file: Rc<str>,
+    /// Lines and columns count from 1, and columns count characters.
+    pub line: usize,
+    pub column: usize,
+    /// The line, or the part of a very long one that starts at the value.
+    pub excerpt: String,
+    /// The bytes of `excerpt` that hold the value.
+    pub marked: Range<usize>,
+}
+
+impl Place {
+    pub fn end_column(&self) -> usize {
+        self.column + self.excerpt[self.marked.clone()].chars().count()
+    }
+}
+
+impl Source {
+    /// `-` is standard input.
+    pub fn read(path: &Path) -> Result<Self, InputError> {
+        let stdin = path == Path::new("-");
+        let name = if stdin {
+            "<stdin>".into()
+        } else {
+            path.strip_prefix(".").unwrap_or(path).to_string_lossy()
+        };
+        let bytes = if stdin {
+            read_bounded(io::stdin().lock())
+        } else {
+            File::open(path).and_then(read_bounded)
+        };
+        Self::new(&name, &bytes.map_err(|error| InputError::new(name.clone(), error))?)
+    }
+
+    pub fn new(name: &str, bytes: &[u8]) -> Result<Self, InputError> {
+        match decode(bytes) {
+            Ok(text) => Ok(Self::from_text(name, text)),
+            Err(lossy) => {
+                let source = Self::from_text(name, lossy);
+                let at = source.text.find(['\u{fffd}', '\0']).unwrap_or(0);
+                Err(source.error(Fault::new(
+                    at,
+                    "this is not UTF-8 or UTF-16 text; save the file as UTF-8",
+                )))
+            }
+        }
+    }
+
+    fn from_text(name: &str, text: Cow<'_, str>) -> Self {
+        let mut text = text.into_owned();
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n");
+        }
+        // `cat` leaves each later file's byte order mark at the start of a line.
+        if text.contains("\n\u{feff}") {
+            text = text.replace("\n\u{feff}", "\n");
+        }
+        let mut marks = vec![(1, 1)];
+        for chunk in text.as_bytes().chunks(STRIDE) {
+            marks.push(advance(marks[marks.len() - 1], chunk));
+        }
+        Self { name: name.into(), text, marks }
+    }
+
+    fn position(&self, at: usize) -> (usize, usize) {
+        advance(self.marks[at / STRIDE], &self.text.as_bytes()[at - at % STRIDE..at])
+    }
+
+    pub fn place(&self, span: Span) -> Place {
+        let text = &self.text;
+        let start = text.floor_char_boundary(span.start);
+        let (line, column) = self.position(start);
+        let before = &text[text.floor_char_boundary(start.saturating_sub(CONTEXT))..start];
+        let after = &text[start..text.floor_char_boundary(start + CONTEXT)];
+        let after = after.split('\n').next().unwrap_or_default();
+        let value = &after[..after.floor_char_boundary(span.end.saturating_sub(start))];
+        let (before, after) = match before.rsplit_once('\n') {
+            Some((_, before)) => (before, after),
+            None if before.len() == start => (before, after),
+            // Minified JSON: what stands near the value belongs to something else.
+            None => ("", value),
+        };
+        let marked = before.len()..before.len() + value.len();
+        Place {
+            file: Rc::clone(&self.name),
+            line,
+            column,
+            excerpt: format!("{before}{after}"),
+            marked,
+        }
+    }
+
+    pub fn error(&self, fault: Fault) -> InputError {
+        let (line, column) =
+            fault.at.map(|at| self.position(self.text.floor_char_boundary(at))).unzip();
+        InputError { file: self.name.to_string(), line, column, message: fault.cause }
+    }
+}
+
+fn advance((line, column): (usize, usize), bytes: &[u8]) -> (usize, usize) {
+    bytes.iter().fold((line, column), |(line, column), byte| match byte {
+        b'\n' => (line + 1, 1),
+        0x80..=0xbf => (line, column),
+        _ => (line, column + 1),
+    })
+}
+
+fn read_bounded(from: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if from.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {} MiB",
+            MAX_BYTES >> 20
+        )));
+    }
+    Ok(bytes)
+}
+
+/// Decodes UTF-8 or UTF-16, with or without a byte order mark. The error is a lossy reading.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Cow<'_, str>> {
+    let (encoding, skip) = Encoding::for_bom(bytes).unwrap_or(match bytes {
+        [0, 1..=127, ..] => (UTF_16BE, 0),
+        [1..=127, 0, ..] => (UTF_16LE, 0),
+        _ => (UTF_8, 0),
+    });
+    let (text, malformed) = encoding.decode_without_bom_handling(&bytes[skip..]);
+    // A YAML parser takes a NUL for the end of the file.
+    if malformed || text.contains('\0') { Err(text) } else { Ok(text) }
+}

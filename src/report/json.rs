@@ -1,0 +1,53 @@
+//! For scripts. These field names are a contract.
+
+use serde::Serialize;
+
+use super::Report;
+use crate::core::policy::Severity;
+use crate::input::InputError;
+
+#[derive(Serialize)]
+struct Output<'a> {
+    checked: usize,
+    findings: Vec<Finding<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    errors: &'a [InputError],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    notes: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Finding<'a> {
+    rule: &'a str,
+    severity: Severity,
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    message: String,
+    fix: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+}
+
+pub fn render(report: &Report) -> String {
+    let findings = report.entries.iter().map(|entry| Finding {
+        rule: entry.verdict.finding.rule.id,
+        severity: entry.verdict.severity,
+        kind: entry.kind,
+        namespace: &entry.object.namespace,
+        name: &entry.object.name,
+        message: entry.verdict.message(),
+        fix: &entry.verdict.finding.fix,
+        file: entry.place.as_ref().map(|place| &*place.file),
+        line: entry.place.as_ref().map(|place| place.line),
+    });
+    let output = Output {
+        checked: report.checked,
+        findings: findings.collect(),
+        errors: &report.errors,
+        notes: &report.notes,
+    };
+    serde_json::to_string_pretty(&output).expect("strings and numbers always serialize") + "\n"
+}

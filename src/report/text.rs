@@ -1,0 +1,70 @@
+//! For people: each finding as a compiler would show it.
+
+use std::fmt::Write;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use super::{Entry, Report};
+use crate::core::text::visible;
+
+const HEADER: [&str; 5] = ["SERVICE", "ADDRESS", "WANTED TAGS", "REAL TAGS", "STATE"];
+
+pub fn render(report: &Report, colour: bool) -> String {
+    let renderer = if colour { Renderer::styled() } else { Renderer::plain() }.term_width(400);
+    let mut out = table(&report.table);
+    for entry in &report.entries {
+        _ = writeln!(out, "{}\n", finding(&renderer, entry));
+    }
+    for note in &report.notes {
+        _ = writeln!(out, "note: {note}");
+    }
+    out + &report.summary() + "\n"
+}
+
+fn finding(renderer: &Renderer, entry: &Entry) -> String {
+    let level = if entry.verdict.denies() { Level::ERROR } else { Level::WARNING };
+    let mut group =
+        Group::with_title(level.primary_title(entry.headline()).id(entry.verdict.finding.rule.id));
+    if let Some(place) = &entry.place {
+        let show = |text| visible(text, usize::MAX);
+        let (before, rest) = place.excerpt.split_at(place.marked.start);
+        let (value, after) = rest.split_at(place.marked.len());
+        // The renderer counts the column itself, so it needs the line from its start.
+        if before.chars().count() + 1 == place.column {
+            let (before, value) = (show(before), show(value));
+            let mark = AnnotationKind::Primary.span(before.len()..before.len() + value.len());
+            let line = format!("{before}{value}{}", show(after));
+            group = group.element(
+                Snippet::source(line)
+                    .path(show(&place.file))
+                    .line_start(place.line)
+                    .annotation(mark),
+            );
+        } else {
+            group = group.element(
+                Origin::path(show(&place.file)).line(place.line).char_column(place.column),
+            );
+        }
+    }
+    renderer
+        .render(&[group.element(Level::HELP.with_name("fix").message(&entry.verdict.finding.fix))])
+}
+
+fn table(rows: &[[String; 5]]) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let header = HEADER.map(String::from);
+    let rows = || std::iter::once(&header).chain(rows);
+    let widths: [usize; 4] = std::array::from_fn(|column| {
+        rows().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    });
+    let mut out = String::new();
+    for row in rows() {
+        for (cell, width) in row.iter().zip(widths) {
+            _ = write!(out, "{cell:width$}  ");
+        }
+        _ = writeln!(out, "{}", row[4]);
+    }
+    out + "\n"
+}
