@@ -1,0 +1,72 @@
+//! A tour on a throwaway API server. `scripts/demo` runs it, and it fails if a step goes wrong.
+
+use std::path::PathBuf;
+
+use kit::cluster::Cluster;
+use kit::model::{Azure, reconcile_operator};
+use kit::process::Output;
+use kit::{ENV, ROUTING, objects};
+
+const ROUTER: &str = "hypershift-sharedingress/router";
+
+fn main() {
+    let binary =
+        PathBuf::from(std::env::args_os().nth(1).expect("usage: demo PATH-TO-IPTAG-GUARD"));
+    println!(
+        "Starting etcd, kube-apiserver and iptag-guard on loopback. Azure and the HyperShift operator are models."
+    );
+    let cluster = Cluster::start();
+    let _webhook = cluster.guard(binary.canonicalize().expect("the binary"), &["--cluster"]);
+    let mut azure = Azure::new(false);
+    let show = |line: &str| -> Output {
+        let output = cluster.shell(line, "");
+        println!("$ {line}\n{}{}", output.stdout, output.stderr);
+        output
+    };
+    let mut settle = || -> String {
+        reconcile_operator(&cluster).expect("the operator's write is admitted");
+        azure.sync_cluster(&cluster);
+        let ip = azure.ip_of(ROUTER);
+        println!(
+            "(In the model, the router's public IP is {}, with IP tags {:?}.)\n",
+            ip.address, ip.tags
+        );
+        ip.address.clone()
+    };
+
+    println!("\n== A denial: a pair of tags that Azure would refuse minutes later\n");
+    show("kubectl apply -f examples/refused-pair.yaml").denied("incompatible-tags");
+
+    println!("== A warning: a key that nothing reads\n");
+    show("kubectl apply -f examples/misspelled-key.yaml").warned("misspelled-key");
+
+    println!("== The incident: one valid variable would cost every hosted cluster its address\n");
+    cluster.feed("apply", &objects::operator(None)).ok();
+    let before = settle();
+    let set_env = format!("kubectl -n hypershift set env deploy/operator {ENV}={ROUTING}");
+    let tried = |expected: &str| {
+        kit::wait_until("the webhook's view", || {
+            cluster.shell(&format!("{set_env} --dry-run=server"), "").stderr.contains(expected)
+        });
+    };
+    tried(&before);
+    let denial = show(&set_env).denied("ip-recreate");
+    assert_eq!(settle(), before);
+
+    println!("== The same change, made on purpose, with the command from the denial\n");
+    show(denial[denial.find("kubectl -n").expect("a command")..].trim()).ok();
+    tried("acknowledged");
+    show(&set_env).warned("ip-recreate");
+    assert_ne!(settle(), before);
+    kit::wait_until("the Event", || {
+        !cluster.kubectl("get events -n hypershift-sharedingress -o name").stdout.is_empty()
+    });
+    show("kubectl -n hypershift-sharedingress get events").ok();
+
+    println!("== A mutation: the variable is mirrored into the annotation\n");
+    kit::assert_has(
+        &show("kubectl -n hypershift annotate --list deploy/operator | grep ^service").ok(),
+        ROUTING,
+    );
+    println!("Done. Stopping the servers and removing their files.");
+}
