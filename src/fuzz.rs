@@ -107,3 +107,15 @@ fn render(report: &Report) {
 fn assert_printable(text: &str) {
     assert!(!text.contains(|c: char| c != '\n' && is_invisible(c)), "{text:?}");
 }
+
+#[test]
+fn sample_inputs_pass_even_when_cut_short() {
+    let targets =
+        [("fixtures", review as fn(&[u8])), ("cases/manifests", manifests), ("cases/azure", az)];
+    for (folder, target) in targets {
+        for file in std::fs::read_dir(kit::repo("tests").join(folder)).unwrap() {
+            let bytes = std::fs::read(file.unwrap().path()).unwrap();
+            (0..=bytes.len()).rev().step_by(37).for_each(|length| target(&bytes[..length]));
+        }
+    }
+}

@@ -5,6 +5,8 @@ use crate::core::model::{Container, ENV, EnvValue, MANAGED_SERVICE};
 
 const ENV_FLAG: &str = "--additional-operator-env-vars";
 const MANAGED_FLAG: &str = "--managed-service";
+/// No command line can hold a NUL.
+const LITERAL_DOLLAR: char = '\0';
 
 /// The operator's container as the pod would install it, and where the variable is written.
 pub fn find(text: &str, pod: &Node<'_>) -> Option<(Container, Span)> {
@@ -84,23 +86,29 @@ fn words_of(argument: &Node<'_>) -> Vec<Word> {
     // Line by line, so that a quote left open in a here-document spoils nothing else.
     script
         .lines()
+        .map(plain_words)
         .flat_map(|line| {
-            let words = shlex::split(line)
-                .unwrap_or_else(|| line.split_whitespace().map(String::from).collect());
-            let has_single_quotes = line.contains('\'');
-            words.into_iter().map(move |word| {
-                let word = word
-                    .split_once(';')
-                    .filter(|(_, rest)| rest.is_empty() || !rest.contains('='))
-                    .map_or(&*word, |(word, _)| word);
-                let from_dollar = word.find('$').map(|at| &word[at..]);
-                let quoted = has_single_quotes
-                    && word.contains(ENV)
-                    && from_dollar.is_some_and(|rest| line.contains(&format!("{rest}'")));
-                Word { text: word.into(), expands: !quoted, span }
-            })
+            shlex::split(&line)
+                .unwrap_or_else(|| line.split_whitespace().map(String::from).collect())
+        })
+        .map(|word| Word {
+            expands: word.contains(['$', '`']),
+            text: word.replace(LITERAL_DOLLAR, "$"),
+            span,
         })
         .collect()
+}
+
+/// Does what shlex leaves out: operators end a word, and single quotes keep a `$` from expanding.
+fn plain_words(line: &str) -> String {
+    let mut quote = None;
+    let convert = |c: char| match (quote, c) {
+        (None, ';' | '&' | '|' | '<' | '>') => ' ',
+        (Some('\''), '$') => LITERAL_DOLLAR,
+        (None, '"' | '\'') => *quote.insert(c),
+        _ => quote.take_if(|open| *open == c).unwrap_or(c),
+    };
+    line.chars().map(convert).collect()
 }
 
 /// Splits `A=1,B=2`. A piece that names no variable is one more tag of the value before it.

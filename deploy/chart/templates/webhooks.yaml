@@ -30,7 +30,7 @@ webhooks:
             ? {{ include "iptag-guard.cel.tags" "object" }}.hasValue() ||
               object.metadata.?annotations.orValue({}).exists(key,
                 key != 'service.beta.kubernetes.io/azure-pip-tags' &&
-                key.matches('(?i)azure.?pip.?(i|.*tag)|azure[^/]*-ip-tags?$|pip.?ip.?tags?$'))
+                key.matches('(?i)azure.?pip.?(i|.*tag)|azure[^/]*-ip-tags?$|p.?i.?p.?ip.?tags?$'))
             : object.spec.template.spec.containers.exists(c, c.?env.orValue([]).exists(e,
                 e.name.matches('(?i)shared.?ingress.*(tags|pip)|pip.?ip.?tags$')))
       - name: tags-do-not-change

@@ -43,6 +43,10 @@ impl Ca {
         self.0.pem()
     }
 
+    pub fn key(&self) -> String {
+        self.0.key().serialize_pem()
+    }
+
     pub fn issue(&self) -> Pair {
         self.issue_for(&new_key().serialize_pem(), 2100)
     }

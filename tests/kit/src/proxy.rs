@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
-use std::thread;
+use std::thread::{self, JoinHandle};
 
 pub struct Proxy {
     pub port: u16,
@@ -13,7 +13,8 @@ pub struct Proxy {
 #[derive(Default)]
 struct State {
     endpoints: Vec<u16>,
-    clients: Vec<TcpStream>,
+    /// Each client, and the thread that reads from it.
+    clients: Vec<(TcpStream, JoinHandle<()>)>,
 }
 
 impl Proxy {
@@ -38,8 +39,11 @@ impl Proxy {
     /// Closes the open connections, so that the next requests need new handshakes.
     /// No request may be in flight.
     pub fn disconnect(&self) {
-        for client in self.state.lock().expect("no panic").clients.drain(..) {
-            _ = client.shutdown(Shutdown::Both);
+        let clients = std::mem::take(&mut self.state.lock().expect("no panic").clients);
+        for (client, reader) in clients {
+            _ = client.shutdown(Shutdown::Write);
+            // Once the client has closed its side too, it cannot reuse the connection.
+            _ = reader.join();
         }
     }
 }
@@ -49,14 +53,16 @@ fn connect(state: &Mutex<State>, client: &TcpStream) -> io::Result<()> {
     let port = *state.endpoints.first().ok_or(io::ErrorKind::ConnectionRefused)?;
     state.endpoints.rotate_left(1);
     let server = TcpStream::connect(("127.0.0.1", port))?;
-    state.clients.push(client.try_clone()?);
-    for (from, to) in [(client, &server), (&server, client)] {
-        let (mut from, mut to) = (from.try_clone()?, to.try_clone()?);
-        to.set_nodelay(true)?;
-        thread::spawn(move || {
-            _ = io::copy(&mut from, &mut to);
-            _ = to.shutdown(Shutdown::Write);
-        });
-    }
+    forward(&server, client)?;
+    state.clients.push((client.try_clone()?, forward(client, &server)?));
     Ok(())
+}
+
+fn forward(from: &TcpStream, to: &TcpStream) -> io::Result<JoinHandle<()>> {
+    let (mut from, mut to) = (from.try_clone()?, to.try_clone()?);
+    to.set_nodelay(true)?;
+    Ok(thread::spawn(move || {
+        _ = io::copy(&mut from, &mut to);
+        _ = to.shutdown(Shutdown::Write);
+    }))
 }

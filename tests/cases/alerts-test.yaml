@@ -1,0 +1,16 @@
+# For promtool: all is well for an hour, and then everything goes wrong.
+rule_files: [alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{namespace="iptag-guard", job="iptag-guard"}', values: 1+0x60 0+0x30}
+      - {series: iptag_guard_router_denials_total, values: 0+0x60 1+0x30}
+      - {series: iptag_guard_address_changes_total, values: 0+0x60 1+0x30}
+      - {series: iptag_guard_view_age_seconds, values: 2+0x60 60+60x30}
+      - {series: iptag_guard_certificate_expiry_timestamp_seconds, values: 2592000+0x60 86400+0x30}
+      - {series: 'iptag_guard_certificate_reloads_total{result="failure"}', values: 0+0x60 1+0x30}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 60m, exp_samples: []}
+      - expr: count(ALERTS{alertstate="firing"})
+        eval_time: 78m
+        exp_samples: [{labels: "{}", value: 6}]

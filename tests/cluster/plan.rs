@@ -1,0 +1,105 @@
+//! `check --cluster` and `audit --cluster`.
+
+use std::process::Command;
+
+use kit::cluster::Cluster;
+use kit::model::reconcile_operator;
+use kit::objects::{operator, service};
+use kit::process::run;
+use kit::{ACKNOWLEDGE, NON_PROD, ROUTING, assert_has, repo};
+
+use crate::{ADDRESS, BINARY, make_live, with};
+
+#[test]
+fn check_foretells_what_apply_will_be_told_with_read_only_rights() {
+    let cluster = Cluster::start();
+    make_live(&cluster, "edge", Some(NON_PROD));
+    make_live(&cluster, "by-hand", None);
+    cluster.kubectl(&format!("annotate service by-hand {ACKNOWLEDGE}={ROUTING}")).ok();
+    cluster.feed("apply", &with(service("in-git", None), ACKNOWLEDGE, ROUTING)).ok();
+    cluster.set_address("in-git", "203.0.113.9");
+    cluster.feed("apply", &operator(None)).ok();
+    reconcile_operator(&cluster).unwrap();
+    let _webhook = cluster.guard(BINARY, &["--cluster"]);
+    cluster.kubectl("create serviceaccount reader").ok();
+    let reader = cluster.kubeconfig_of("shop", "reader");
+    let guard = |arguments: &str, stdin: &str| {
+        run(
+            Command::new(BINARY)
+                .args(arguments.split(' '))
+                .env("KUBECONFIG", &reader)
+                .current_dir(repo("")),
+            stdin,
+        )
+    };
+    guard("check --cluster -", "").failed("cannot list resource \"services\"");
+    cluster
+        .kubectl("create clusterrole reader --verb=get,list --resource=services,deployments.apps")
+        .ok();
+    cluster
+        .kubectl(
+            "create clusterrolebinding reader --clusterrole=reader --serviceaccount=shop:reader",
+        )
+        .ok();
+    kit::wait_until("the grant", || guard("check --cluster -", "").code == 0);
+
+    let mut no_namespace = service("edge", Some(ROUTING));
+    no_namespace["metadata"].as_object_mut().unwrap().remove("namespace");
+    let pinned = with(
+        service("new", Some(ROUTING)),
+        "service.beta.kubernetes.io/azure-load-balancer-ipv4",
+        "203.0.113.9",
+    );
+    for (manifest, code, rule) in [
+        (no_namespace, 1, "ip-recreate"),
+        (service("edge", None), 0, "tags-retained"),
+        (service("by-hand", Some(ROUTING)), 0, "ip-recreate"),
+        (service("in-git", Some(ROUTING)), 1, "ip-recreate"),
+        (pinned, 1, "shared-ip-conflict"),
+        (operator(Some(ROUTING)), 1, "ip-recreate"),
+    ] {
+        let (plan, applied) = (
+            guard("check --cluster --format=json -", &manifest.to_string()),
+            cluster.feed("apply --dry-run=server", &manifest),
+        );
+        assert_eq!((plan.code, applied.code), (code, code), "{plan:?} {applied:?}");
+        let found = &plan.json()["findings"][0];
+        assert_has(&applied.stderr, &format!("[{rule}] {}", found["message"].as_str().unwrap()));
+    }
+    let job = std::fs::read_to_string(repo("tests/cases/manifests/installer-job.yaml"))
+        .unwrap()
+        .replace("Usage:", "Usage=");
+    assert_has(
+        &guard("check --cluster -", &job).stdout,
+        "error[ip-recreate]: Job hypershift/install",
+    );
+
+    let audit = guard("audit --cluster --public-ips tests/cases/azure/public-ips.json", "").ok();
+    let row = audit.lines().find(|line| line.starts_with("shop/edge")).unwrap();
+    assert_eq!(
+        row.split_whitespace().collect::<Vec<_>>(),
+        ["shop/edge", ADDRESS, NON_PROD, "?", "ip-not-found"]
+    );
+}
+
+#[test]
+fn check_reads_what_kubectl_get_and_kustomize_print() {
+    let cluster = Cluster::start();
+    make_live(&cluster, "edge", Some("oops"));
+    for source in [
+        "get services -A -o yaml",
+        "get services -A -o json --show-managed-fields",
+        "get --raw /api/v1/services",
+    ] {
+        assert_has(
+            &cluster.shell(&format!("kubectl {source} | '{BINARY}' check -"), "").stdout,
+            "error[malformed-pair]: Service shop/edge",
+        );
+    }
+    assert_has(
+        &cluster
+            .shell(&format!("kubectl kustomize deploy/manifests | '{BINARY}' check -"), "")
+            .ok(),
+        "Checked 2 objects",
+    );
+}

@@ -1,0 +1,106 @@
+//! What the Helm chart renders.
+
+use kit::process::{Output, run, tool};
+use kit::{assert_has, repo};
+
+use crate::Folder;
+
+fn render(arguments: &str) -> Output {
+    let base = "template iptag-guard deploy/chart --kube-version 1.30.0 --namespace iptag-guard";
+    run(
+        tool("helm").args(base.split(' ')).args(arguments.split_whitespace()).current_dir(repo("")),
+        "",
+    )
+}
+
+#[test]
+fn rendering_twice_gives_the_same_bytes_and_no_ca() {
+    for mode in ["selfManaged", "certManager", "openshift"] {
+        let [first, second] = [(); 2].map(|()| render(&format!("--set tls.mode={mode}")).ok());
+        assert_eq!(first, second);
+        assert!(!first.contains("caBundle:") && !first.contains("runAsUser"));
+        assert_eq!(first.matches("admissions.enforcer/disabled: \"true\"").count(), 2);
+        assert_eq!(
+            first.matches("cert-manager.io/inject-ca-from: iptag-guard/iptag-guard").count(),
+            if mode == "certManager" { 2 } else { 0 }
+        );
+        assert_eq!(
+            first.matches("service.beta.openshift.io/").count(),
+            if mode == "openshift" { 3 } else { 0 }
+        );
+        assert_eq!(first.contains("resources: [secrets]"), mode == "selfManaged");
+        assert_has(&Folder::new().pipe(first, "check -").ok(), "Checked 2 objects");
+    }
+}
+
+#[test]
+fn only_one_entry_fails_closed_and_none_in_warn_mode() {
+    for (mode, closed) in [("enforce", 1), ("warn", 0)] {
+        let rendered = render(&format!("--set mode={mode}")).ok();
+        let count = |part: &str| rendered.matches(part).count();
+        assert_eq!(
+            (
+                count("failurePolicy: Fail"),
+                count("failurePolicy: Ignore"),
+                count("timeoutSeconds: 2\n    clientConfig")
+            ),
+            (closed, 4 - closed, 4)
+        );
+    }
+}
+
+#[test]
+fn it_refuses_what_would_leave_hypershift_unguarded_and_values_that_it_does_not_know() {
+    for (arguments, cause) in [
+        ("--namespace hypershift", "operator would be unguarded"),
+        ("--namespace hypershift-sharedingress", "router would be unguarded"),
+        ("--set excludedNamespaces={hypershift}", "operator would be unguarded"),
+        ("--set mode=audit", "mode"),
+        ("--set replicas=3", "replicas"),
+        ("--set rules.ip-recreat=warn", "ip-recreat"),
+        ("--set allowRouterChangeTo=yes", "allowRouterChangeTo"),
+    ] {
+        render(arguments).failed(cause);
+    }
+}
+
+#[test]
+fn values_become_flags() {
+    let values = "rules: {no-effect: off, ip-release: deny}\nextraTagTypes: [EdgeClass]\ninPlaceMutation: true\ncluster: false\n\
+                  allowRouterChangeTo: NetworkDomain=/a,FirstPartyUsage=/b\nexcludedNamespaces: [lab]\nimage: {tag: 20261225}\n\
+                  cloudConfig: {secretName: azure}\ntls: {clientCA: {configMapName: callers}}\n";
+    let folder = Folder::new().with("values.yaml", values);
+    let rendered = render(&format!("-f {}/values.yaml", folder.0.path().display())).ok();
+    for part in [
+        "--off=no-effect",
+        "--deny=ip-release",
+        "--extra-tag-type=EdgeClass",
+        "--in-place-mutation",
+        "iptag-guard:20261225",
+        "--allow-router-change-to=NetworkDomain=/a,FirstPartyUsage=/b",
+        r#"["iptag-guard","kube-system","lab"]"#,
+        "--cloud-config=/etc/iptag-guard/cloud/cloud-config",
+        "--tls-client-ca=/etc/iptag-guard/client-ca/ca.crt",
+    ] {
+        assert_has(&rendered, part);
+    }
+    assert!(!rendered.contains("--cluster") && !rendered.contains("resources: [services]"));
+}
+
+#[test]
+fn promtool_accepts_the_alerts_and_sees_them_fire() {
+    let rendered =
+        render("--set metrics.prometheusRule.enabled=true --show-only templates/alerts.yaml").ok();
+    let folder = Folder::new()
+        .with("alerts.yaml", rendered.split_once("\nspec:\n").unwrap().1)
+        .with("test.yaml", crate::case("alerts-test.yaml"));
+    for (arguments, expected) in [
+        (["check", "rules", "alerts.yaml"], "6 rules found"),
+        (["test", "rules", "test.yaml"], "SUCCESS"),
+    ] {
+        assert_has(
+            &run(tool("promtool").args(arguments).current_dir(&folder.0), "").ok(),
+            expected,
+        );
+    }
+}

@@ -1,0 +1,77 @@
+//! Flags, `explain`, completions, and the docs that list them.
+
+use std::fs;
+
+use kit::{assert_has, repo};
+use regex::Regex;
+
+use crate::{Folder, webhook};
+
+fn captures(pattern: &str, text: &str) -> Vec<String> {
+    let found: Vec<String> =
+        Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].into()).collect();
+    assert!(!found.is_empty(), "nothing matches {pattern}");
+    found
+}
+
+#[test]
+fn every_rule_is_explained_and_the_chart_knows_the_webhooks() {
+    let folder = Folder::new();
+    let list = folder.run("explain").ok();
+    for rule in captures(r"(?m)^  (\S+)", &list) {
+        assert_has(&folder.run(&format!("explain {rule}")).ok(), "\nFix: ");
+    }
+    let schema: serde_json::Value =
+        serde_json::from_slice(&fs::read(repo("deploy/chart/values.schema.json")).unwrap())
+            .unwrap();
+    let of_webhook = captures(r"(?m)^  (\S+)", list.split_once("Audit:").unwrap().0);
+    assert_eq!(
+        schema["properties"]["rules"]["propertyNames"]["enum"],
+        serde_json::json!(of_webhook)
+    );
+}
+
+#[test]
+fn a_wrong_flag_says_what_is_right() {
+    let folder = Folder::new();
+    folder.refuses("explain ip-recreat", "did you mean ip-recreate?");
+    folder.refuses(
+        "check after.yaml --deny no-effect --off no-effect",
+        "more than one of --deny, --warn and --off",
+    );
+    folder.refuses("check after.yaml --router router", "expected NAMESPACE/NAME");
+    folder.refuses(
+        "check after.yaml --allow-router-change-to true",
+        "expected Type=value pairs, or none",
+    );
+    folder.refuses("check after.yaml --before before.yaml --cluster", "not both");
+    folder.refuses("serve --listen 8443", "expected IP:PORT");
+    folder.refuses("audit", "--public-ips");
+}
+
+#[test]
+fn completions_know_the_flags() {
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        assert_has(&Folder::new().run(&format!("completions {shell}")).ok(), "in-place-mutation");
+    }
+}
+
+#[test]
+fn every_serve_flag_has_its_variable_and_is_documented() {
+    let (help, docs) = (
+        Folder::new().run("serve --help").ok(),
+        fs::read_to_string(repo("docs/configuration.md")).unwrap(),
+    );
+    for flag in captures(r"(?m)^      --([a-z-]+)", &help) {
+        assert_has(&help, &format!("IPTAG_GUARD_{}=", flag.to_uppercase().replace('-', "_")));
+        assert_has(&docs, &format!("`--{flag}"));
+    }
+}
+
+#[test]
+fn every_metric_is_documented() {
+    let docs = fs::read_to_string(repo("docs/metrics.md")).unwrap();
+    for name in captures(r"# TYPE (\S+)", &webhook(&[]).metrics()) {
+        assert_has(&docs, &name);
+    }
+}

@@ -1,0 +1,86 @@
+//! The four output formats.
+
+use std::process::Command;
+
+use kit::objects::service;
+use kit::process::run;
+use kit::{assert_has, repo};
+use serde_json::json;
+
+use crate::{BINARY, Folder, text};
+
+#[test]
+fn text_points_at_the_value_with_the_fix_under_it() {
+    let expected = r#"error[malformed-pair]: Service shop/edge: "FirstPartyUsage:/TeamA" in azure-pip-ip-tags has no "="; the cloud provider would drop it in silence
+  --> helm-output.yaml:20:51
+   |
+20 |     service.beta.kubernetes.io/azure-pip-ip-tags: FirstPartyUsage:/TeamA
+   |                                                   ^^^^^^^^^^^^^^^^^^^^^^
+   |
+   = fix: Use service.beta.kubernetes.io/azure-pip-ip-tags: "FirstPartyUsage=/TeamA"
+
+Checked 1 object in 1 file (1 of other kinds passed over): 1 denial, 0 warnings.
+"#;
+    assert_eq!(Folder::new().run("check helm-output.yaml").stdout, expected);
+}
+
+#[test]
+fn a_terminal_gets_colour_unless_it_asks_for_none() {
+    for (no_colour, expected) in [("", true), ("1", false)] {
+        let line = format!("'{BINARY}' check examples/refused-pair.yaml");
+        let output = run(
+            Command::new("script")
+                .args(["-qc", &line, "/dev/null"])
+                .env("NO_COLOR", no_colour)
+                .current_dir(repo("")),
+            "",
+        );
+        assert_has(&output.stdout, "incompatible-tags");
+        assert_eq!(output.stdout.contains('\u{1b}'), expected);
+    }
+}
+
+#[test]
+fn sarif_names_the_rule_the_region_and_what_could_not_be_read() {
+    let log = Folder::new().run("check list.yaml absent.yaml --format sarif").json();
+    let (run, result) = (&log["runs"][0], &log["runs"][0]["results"][0]);
+    assert_eq!(
+        [text(&log["version"]), text(&result["ruleId"]), text(&result["level"])],
+        ["2.1.0", "incompatible-tags", "error"]
+    );
+    let place = json!({"artifactLocation": {"uri": "list.yaml"}, "region": {"startLine": 21, "startColumn": 55, "endColumn": 104}});
+    assert_eq!(result["locations"][0]["physicalLocation"], place);
+    assert!(
+        run["tool"]["driver"]["rules"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|rule| rule["id"] == "incompatible-tags")
+    );
+    assert_eq!(
+        (&run["properties"]["checked"], &run["invocations"][0]["executionSuccessful"]),
+        (&2.into(), &false.into())
+    );
+}
+
+#[test]
+fn users_text_stays_text_in_every_format() {
+    let file = "a,b:c%.json";
+    let folder = Folder::new()
+        .with_json(file, &service("x\n::error::y\u{1b}[2J", Some("[a](b) 100%\u{202e}")));
+    let output = |format: &str| folder.run(&format!("check {file} --format {format}"));
+    let github = output("github").stdout;
+    assert_eq!(github.lines().filter(|line| line.starts_with("::")).count(), 1);
+    assert_has(&github, "::error file=a%2Cb%3Ac%25.json,line=6,");
+    assert_has(&github, "100%25\\u{202e}");
+    assert_has(&github, "Checked 1 object");
+    let plain = output("text").stdout;
+    assert!(!plain.contains(['\u{1b}', '\u{202e}']) && !plain.contains("\n::"), "{plain}");
+    let result = &output("sarif").json()["runs"][0]["results"][0];
+    assert_has(text(&result["message"]["text"]), "\\[a\\](b)");
+    assert_eq!(
+        result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+        "a%2Cb%3Ac%25.json"
+    );
+    assert_eq!(output("json").json()["findings"][0]["name"], "x\n::error::y\u{1b}[2J");
+}
