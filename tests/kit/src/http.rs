@@ -97,8 +97,10 @@ impl Socket {
             bytes.extend(byte);
         }
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
-        let length =
-            text.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let length = text
+            .to_lowercase()
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         (&mut self.0).take(length.unwrap_or(0)).read_to_string(&mut text)?;
         Ok(text)
     }

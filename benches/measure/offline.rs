@@ -1,0 +1,103 @@
+//! `check` beside conftest, and how `check` and `audit` grow with their input.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use kit::process::{self, tool};
+use kit::{NON_PROD, REFUSED_PAIR, TAGS, repo};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{BINARY, Targets, median};
+
+const ROUNDS: usize = 5;
+/// One Service in twenty has one of these.
+const FAULTS: [(&str, &str); 5] = [
+    ("malformed-pair", "FirstPartyUsage:/A"),
+    ("duplicate-type", "FirstPartyUsage=/A,FirstPartyUsage=/B"),
+    ("unknown-type", "Team=blue"),
+    ("invalid-value", "RoutingPreference=Fast"),
+    ("incompatible-tags", REFUSED_PAIR),
+];
+
+fn generate(count: usize) -> TempDir {
+    let (folder, mut yaml, mut ips) =
+        (TempDir::new().expect("a folder"), String::new(), Vec::new());
+    for index in 0..count {
+        let tags = FAULTS.get(index % 100).map_or(NON_PROD, |(_, tags)| tags);
+        _ = write!(
+            yaml,
+            "---\napiVersion: v1\nkind: Service\nmetadata:\n  name: edge-{index}\n  namespace: shop\n  labels:\n    app: edge-{index}\n  \
+             annotations:\n    {TAGS}: {tags}\nspec:\n  type: LoadBalancer\n  selector:\n    app: edge-{index}\n  ports:\n    - port: 443\n"
+        );
+        ips.push(json!({
+            "id": format!("/subscriptions/0/resourceGroups/nodes/providers/Microsoft.Network/publicIPAddresses/kubernetes-a{index:031x}"),
+            "ipAddress": format!("2.{}.{}.{}", index >> 16, index >> 8 & 255, index & 255), "ipConfiguration": {"id": "frontend"},
+            "ipTags": [{"ipTagType": "FirstPartyUsage", "tag": "/NonProd"}], "tags": {"k8s-azure-service": format!("shop/edge-{index}")},
+        }));
+    }
+    fs::write(folder.path().join("services.yaml"), yaml).expect("a file");
+    fs::write(folder.path().join("ips.json"), Value::from(ips).to_string()).expect("a file");
+    folder
+}
+
+/// Seconds for one run, which must report each fault `each` times.
+fn time(command: &mut Command, folder: &Path, each: usize) -> f64 {
+    let started = Instant::now();
+    let output = process::run(command.current_dir(folder), "");
+    let seconds = started.elapsed().as_secs_f64();
+    for (rule, _) in FAULTS {
+        assert_eq!(
+            output.stdout.matches(&format!("[{rule}]")).count(),
+            each,
+            "{command:?}: {}",
+            output.stderr
+        );
+    }
+    seconds
+}
+
+pub fn run(targets: &mut Targets) {
+    let (small, large) = (generate(10_000), generate(100_000));
+    let commands = [
+        "check services.yaml",
+        "check services.yaml --before services.yaml",
+        "audit --services services.yaml --public-ips ips.json",
+    ];
+    let mut times: [[Vec<f64>; 2]; 3] = Default::default();
+    let mut conftest = Vec::new();
+    for _ in 0..ROUNDS {
+        conftest.push(time(
+            tool("conftest")
+                .args(["test", "services.yaml", "--no-color", "--policy"])
+                .arg(repo("benches/peers/policy.rego")),
+            small.path(),
+            100,
+        ));
+        for (arguments, times) in commands.iter().zip(&mut times) {
+            for ((folder, each), times) in [(&small, 100), (&large, 1000)].into_iter().zip(times) {
+                times.push(time(
+                    Command::new(BINARY).args(arguments.split(' ')),
+                    folder.path(),
+                    each,
+                ));
+            }
+        }
+    }
+    let times = times.map(|sizes| sizes.map(|times| median(&times)));
+    println!(
+        "| Command | 10,000 Services | 100,000 Services |\n|---|---|---|\n| `conftest test` | {:.2} s | |",
+        median(&conftest)
+    );
+    for (arguments, [small, large]) in commands.iter().zip(times) {
+        println!("| `{arguments}` | {small:.3} s | {large:.2} s |");
+    }
+    println!();
+    targets.at_least("check's speed, against conftest", median(&conftest) / times[0][0], 10.0);
+    for (arguments, [small, large]) in commands.iter().zip(times) {
+        targets.at_most(&format!("time for ten times the input, {arguments}"), large / small, 12.0);
+    }
+}
