@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::admission::{self, Review};
+use crate::admission::{self, Review, Subject};
 use crate::audit::{self, Inputs};
 use crate::check::{self, Past};
 use crate::core::model::Key;
@@ -44,14 +44,20 @@ pub fn tags(data: &[u8]) {
 /// Both routes of the webhook.
 pub fn review(data: &[u8]) {
     let Ok(text) = decode(data) else { return };
-    let Ok(review) = Review::read(&text) else { return };
+    let (whole, cut) = (Review::read(&text), admission::without_managed_fields(&text));
+    let Ok(review) = Review::read(&cut) else { return assert!(whole.is_err()) };
     let settings = Settings { in_place: data.len().is_multiple_of(2), ..Settings::default() };
     let mut view = View::default();
-    if let admission::Subject::Change { old: Some(old), .. } = &review.subject
+    if let Subject::Change { old: Some(old), .. } = &review.subject
         && let Some(mut neighbour) = old.as_service().cloned()
     {
         neighbour.meta.name.push('2');
         view.insert(neighbour);
+    }
+    if let Ok(whole @ Review { subject: Subject::Change { .. }, .. }) = whole {
+        let [whole, cut] =
+            [&whole, &review].map(|review| admission::validate(review, &view, &settings).body);
+        assert_eq!(whole, cut, "cutting managedFields changed the reply");
     }
     let [validated, mutated] = [admission::validate, admission::mutate].map(|route| {
         let reply: Json = serde_json::from_slice(&route(&review, &view, &settings).body)

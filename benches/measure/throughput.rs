@@ -13,7 +13,7 @@ use kit::{ENV, NON_PROD, REFUSED_PAIR, TAGS, UNPRIVILEGED, assert_has, objects, 
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::{BINARY, Targets, median, peers, typical_service};
+use crate::{BINARY, Targets, median, peers};
 
 const ROUNDS: usize = 5;
 const ARMS: [&str; 4] = ["iptag-guard", "floor", "kube", "Go"];
@@ -136,7 +136,7 @@ fn wrk(folder: &Path, server: &Daemon, port: u16) -> [f64; 2] {
 
 fn capture(folder: &Path, ca: &Ca) -> Vec<Load> {
     let (cluster, port) = (Cluster::start(), free_port());
-    cluster.feed("apply", &typical_service("shop", "edge", Some(NON_PROD))).ok();
+    cluster.feed("apply", &objects::service("edge", Some(NON_PROD))).ok();
     cluster.set_address("edge", "203.0.113.7");
     cluster.feed("apply --server-side", &typical_operator()).ok();
     let _recorder =

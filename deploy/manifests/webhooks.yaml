@@ -118,17 +118,16 @@ webhooks:
         resources: [deployments]
         scope: Namespaced
     matchConditions:
-      - name: not-ignored-or-being-deleted
-        expression: |-
-          object.metadata.?annotations[?'iptag-guard/ignore'].orValue('') != 'true' &&
-          !has(object.metadata.deletionTimestamp)
+      # One condition, since the API server evaluates every one in a list, for every write.
       - name: tags-change
         expression: |-
           request.operation == 'UPDATE' && (request.kind.kind == 'Service'
             ? object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'] !=
               oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags']
             : object.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != []) !=
-              oldObject.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != []))
+              oldObject.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != [])) &&
+          object.metadata.?annotations[?'iptag-guard/ignore'].orValue('') != 'true' &&
+          !has(object.metadata.deletionTimestamp)
   # The complement, so a write makes one call. It never blocks while the webhook is down.
   - name: others.validate.iptag-guard
     failurePolicy: Ignore
@@ -159,23 +158,19 @@ webhooks:
         resources: [deployments]
         scope: Namespaced
     matchConditions:
-      - name: not-ignored-or-being-deleted
+      - name: tags-or-a-near-miss-and-no-change
         expression: |-
-          object.metadata.?annotations[?'iptag-guard/ignore'].orValue('') != 'true' &&
-          !has(object.metadata.deletionTimestamp)
-      - name: has-tags-or-a-near-miss
-        expression: |-
-          request.kind.kind == 'Service'
+          (request.kind.kind == 'Service'
             ? object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'].hasValue() ||
               object.metadata.?annotations.orValue({}).exists(key,
                 key != 'service.beta.kubernetes.io/azure-pip-tags' &&
                 key.matches('(?i)azure.?pip.?(i|.*tag)|azure[^/]*-ip-tags?$|p.?i.?p.?ip.?tags?$'))
             : object.spec.template.spec.containers.exists(c, c.?env.orValue([]).exists(e,
-                e.name.matches('(?i)shared.?ingress.*(tags|pip)|pip.?ip.?tags$')))
-      - name: tags-do-not-change
-        expression: |-
+                e.name.matches('(?i)shared.?ingress.*(tags|pip)|pip.?ip.?tags$')))) &&
           !(request.operation == 'UPDATE' && (request.kind.kind == 'Service'
             ? object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'] !=
               oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags']
             : object.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != []) !=
-              oldObject.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != [])))
+              oldObject.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != []))) &&
+          object.metadata.?annotations[?'iptag-guard/ignore'].orValue('') != 'true' &&
+          !has(object.metadata.deletionTimestamp)

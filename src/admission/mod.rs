@@ -1,11 +1,13 @@
 //! Answers AdmissionReviews. It knows the wire format, and nothing of HTTP.
 
+mod managed_fields;
 mod patch;
 mod reply;
 mod review;
 #[cfg(test)]
 mod tests;
 
+pub use managed_fields::without_managed_fields;
 pub use reply::rule_ids;
 pub use review::{NotAReview, Review, Subject};
 

@@ -34,6 +34,8 @@ pub struct Tls {
 
 impl Tls {
     pub fn new(metrics: Arc<Metrics>) -> Arc<Self> {
+        // The first use seeds the generator, which is too slow to leave to the first handshake.
+        _ = provider().secure_random.fill(&mut [0]);
         let parts = Mutex::new((None, WebPkiClientVerifier::no_client_auth()));
         Arc::new(Self { config: ArcSwapOption::empty(), parts, metrics })
     }

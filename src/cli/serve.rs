@@ -1,6 +1,6 @@
 //! `iptag-guard serve`: its flags, and putting the webhook together.
 
-use std::io;
+use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use anyhow::Context;
 use tokio::net::TcpListener;
 use tracing::{info, warn};
 
-use super::logging::LogArgs;
+use super::logging::{BurstWriter, LogArgs};
 use super::rule_args::RuleArgs;
 use crate::certs::{Tls, development, files, managed};
 use crate::cluster::{self, Cluster};
@@ -109,6 +109,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let result = runtime.block_on(serve(args));
     runtime.shutdown_background();
+    BurstWriter.flush()?;
     result
 }
 

@@ -15,6 +15,9 @@ pub struct ServiceChange<'a> {
     pub value: Option<Value<'a>>,
     pub view: &'a View,
     pub settings: &'a Settings,
+    /// By family. Most rules ask, so it is worked out once.
+    keeps: [bool; 2],
+    managed: [bool; 2],
 }
 
 /// A managed public IP that a live Service has before the change and after it.
@@ -34,7 +37,18 @@ impl<'a> ServiceChange<'a> {
         settings: &'a Settings,
     ) -> Self {
         let value = new.tags().map(|raw| Value::new(raw, source, settings));
-        Self { old, new, value, view, settings }
+        let mut change =
+            Self { old, new, value, view, settings, keeps: [false; 2], managed: [false; 2] };
+        for family in Family::BOTH {
+            let Some(after) = new.pip(family) else { continue };
+            let kept = old.and_then(|old| {
+                old.pip(family).filter(|before| change.is_same(old, family, *before, after))
+            });
+            change.keeps[family as usize] = kept.is_some();
+            change.managed[family as usize] =
+                !after.is_user_assigned() && !kept.is_some_and(Pip::is_user_assigned);
+        }
+        change
     }
 
     pub fn is_router(&self) -> bool {
@@ -47,11 +61,11 @@ impl<'a> ServiceChange<'a> {
     }
 
     /// Whether the Service has the same public IP of `family` before and after.
-    pub fn keeps(&self, family: Family) -> bool {
-        let Some(old) = self.old else { return false };
-        let (Some(before), Some(after)) = (old.pip(family), self.new.pip(family)) else {
-            return false;
-        };
+    pub const fn keeps(&self, family: Family) -> bool {
+        self.keeps[family as usize]
+    }
+
+    fn is_same(&self, old: &Service, family: Family, before: Pip<'_>, after: Pip<'_>) -> bool {
         // In a manifest the address is unknown, so a pin may well be to the Service's own.
         let is_own = |pinned: IpAddr| {
             old.address(family).map_or(old.presumed_live, |address| address == pinned)
@@ -88,11 +102,8 @@ impl<'a> ServiceChange<'a> {
     }
 
     /// Whether the provider would set tags on the new Service's public IP of `family`.
-    pub fn is_managed(&self, family: Family) -> bool {
-        let user_assigned =
-            |service: &Service| service.pip(family).is_some_and(Pip::is_user_assigned);
-        let was_user_assigned = self.old.is_some_and(user_assigned) && self.keeps(family);
-        self.new.pip(family).is_some() && !user_assigned(self.new) && !was_user_assigned
+    pub const fn is_managed(&self, family: Family) -> bool {
+        self.managed[family as usize]
     }
 
     /// Whether the tags start to apply to a public IP that they did not apply to before.

@@ -1,11 +1,12 @@
 //! Runs the rules on a change, then the policy on their findings.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use super::change::{EnvChange, ServiceChange};
 use super::finding::{Field, Finding};
 use super::model::{Container, Deployment, ENV, Key, Meta, Object, Service};
-use super::policy::{self, Excuse, Verdict};
+use super::policy::{self, Excuse, Standing, Verdict};
 use super::rules::{self, misspelled_key};
 use super::settings::Settings;
 use super::tags;
@@ -43,15 +44,12 @@ fn settle(
     cover: Option<Excuse>,
 ) -> Vec<Verdict> {
     let ServiceChange { old, new, view, settings, .. } = *change;
-    let findings = run(change);
-    if findings.is_empty() {
-        return Vec::new();
-    }
     let cover = cover.or(policy::object_excuse(old.map(|old| &old.meta), &new.meta));
-    let standing = old
-        .map(|old| run(&ServiceChange::new(Some(old), old, Source::Annotation, view, settings)))
-        .unwrap_or_default();
-    findings
+    let standing: Standing<_> = LazyCell::new(|| {
+        old.map(|old| run(&ServiceChange::new(Some(old), old, Source::Annotation, view, settings)))
+            .unwrap_or_default()
+    });
+    run(change)
         .into_iter()
         .filter_map(|finding| {
             let excuse = cover.or_else(|| policy::service_excuse(change, &finding, &standing));
@@ -80,12 +78,14 @@ fn deployment(
         };
         let change = EnvChange::new(before, container, is_operator, view, settings);
         let first = verdicts.len();
-        let findings = rules::on_env(&change);
-        let standing = before
-            .filter(|_| !findings.is_empty())
-            .map(|old| rules::on_env(&EnvChange::new(Some(old), old, is_operator, view, settings)))
-            .unwrap_or_default();
-        verdicts.extend(findings.into_iter().filter_map(|finding| {
+        let standing: Standing<_> = LazyCell::new(|| {
+            before
+                .map(|old| {
+                    rules::on_env(&EnvChange::new(Some(old), old, is_operator, view, settings))
+                })
+                .unwrap_or_default()
+        });
+        verdicts.extend(rules::on_env(&change).into_iter().filter_map(|finding| {
             let excuse = cover.or_else(|| policy::env_excuse(&change, &finding, &standing));
             Verdict::new(finding, excuse, settings)
         }));

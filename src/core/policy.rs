@@ -1,5 +1,7 @@
 //! Turns findings into verdicts: severities, acknowledgements and ratcheting.
 
+use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::fmt;
 
 use serde::Serialize;
@@ -85,10 +87,10 @@ impl Verdict {
     }
 
     /// What is wrong, after the reason why it is let through, if there is one.
-    pub fn fault(&self) -> String {
+    fn fault(&self) -> Cow<'_, str> {
         match self.excuse {
-            Some(excuse) => format!("{}: {}", excuse.label(), self.finding.fault),
-            None => self.finding.fault.clone(),
+            Some(excuse) => format!("{}: {}", excuse.label(), self.finding.fault).into(),
+            None => Cow::Borrowed(&self.finding.fault),
         }
     }
 
@@ -100,9 +102,13 @@ impl Verdict {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}] {}. {}", self.finding.rule.id, self.message(), self.finding.fix)
+        let Finding { rule, effect, fix, .. } = &self.finding;
+        write!(f, "[{}] {}; {effect}. {fix}", rule.id, self.fault())
     }
 }
+
+/// The findings that the old object had at rest, worked out only if ratcheting asks.
+pub type Standing<F> = LazyCell<Vec<Finding>, F>;
 
 /// The excuse that covers every finding on an object.
 pub fn object_excuse(old: Option<&Meta>, new: &Meta) -> Option<Excuse> {
@@ -115,11 +121,11 @@ pub fn object_excuse(old: Option<&Meta>, new: &Meta) -> Option<Excuse> {
     }
 }
 
-/// The excuse for one finding on a Service. `standing` is what the old Service had at rest.
+/// The excuse for one finding on a Service.
 pub fn service_excuse(
     change: &ServiceChange<'_>,
     finding: &Finding,
-    standing: &[Finding],
+    standing: &Standing<impl FnOnce() -> Vec<Finding>>,
 ) -> Option<Excuse> {
     if [ip_recreate::RULE.id, immutable_tag::RULE.id].contains(&finding.rule.id) {
         let value = change.value.as_ref()?;
@@ -139,15 +145,20 @@ pub fn service_excuse(
 pub fn env_excuse(
     change: &EnvChange<'_>,
     finding: &Finding,
-    standing: &[Finding],
+    standing: &Standing<impl FnOnce() -> Vec<Finding>>,
 ) -> Option<Excuse> {
     ratchet(finding, standing, change.old?.tags == change.new.tags && !change.turns_on())
 }
 
-fn ratchet(finding: &Finding, standing: &[Finding], value_at_rest: bool) -> Option<Excuse> {
-    let had_it =
-        standing.iter().any(|old| old.rule.id == finding.rule.id && old.field == finding.field);
-    (had_it && (value_at_rest || finding.field.is_some())).then_some(Excuse::Unchanged)
+fn ratchet(
+    finding: &Finding,
+    standing: &Standing<impl FnOnce() -> Vec<Finding>>,
+    value_at_rest: bool,
+) -> Option<Excuse> {
+    let is_same = |old: &Finding| old.rule.id == finding.rule.id && old.field == finding.field;
+    // A finding on another field, such as a misspelled key, does not depend on the value.
+    ((value_at_rest || finding.field.is_some()) && standing.iter().any(is_same))
+        .then_some(Excuse::Unchanged)
 }
 
 fn is_acknowledged(change: &ServiceChange<'_>, value: &Value<'_>) -> bool {

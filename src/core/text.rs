@@ -37,9 +37,15 @@ pub fn is_invisible(c: char) -> bool {
         )
 }
 
+pub fn has_invisible(text: &str) -> bool {
+    // Without an early exit, the usual all-ASCII case is checked many bytes at a time.
+    let is_plain = text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
+    !is_plain && text.contains(is_invisible)
+}
+
 /// `text` with invisible characters spelled out, cut after about `limit` bytes.
 pub fn visible(text: &str, limit: usize) -> Cow<'_, str> {
-    if text.len() <= limit && !text.contains(is_invisible) {
+    if text.len() <= limit && !has_invisible(text) {
         return text.into();
     }
     let mut out = String::new();

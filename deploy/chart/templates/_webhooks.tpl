@@ -86,9 +86,7 @@ request.operation == 'UPDATE' && (request.kind.kind == 'Service'
     {{ include "iptag-guard.cel.env" "oldObject" }})
 {{- end }}
 
-{{- define "iptag-guard.judged" -}}
-- name: not-ignored-or-being-deleted
-  expression: |-
-    object.metadata.?annotations[?'iptag-guard/ignore'].orValue('') != 'true' &&
-    !has(object.metadata.deletionTimestamp)
+{{- define "iptag-guard.cel.judged" -}}
+object.metadata.?annotations[?'iptag-guard/ignore'].orValue('') != 'true' &&
+!has(object.metadata.deletionTimestamp)
 {{- end }}

@@ -11,10 +11,11 @@ webhooks:
       {{- include "iptag-guard.serviceRule" "[UPDATE]" | nindent 6 }}
       {{- include "iptag-guard.deploymentRule" "[UPDATE]" | nindent 6 }}
     matchConditions:
-      {{- include "iptag-guard.judged" . | nindent 6 }}
+      # One condition, since the API server evaluates every one in a list, for every write.
       - name: tags-change
         expression: |-
-          {{- include "iptag-guard.cel.changed" . | nindent 10 }}
+          {{ include "iptag-guard.cel.changed" . | indent 10 | trim }} &&
+          {{- include "iptag-guard.cel.judged" . | nindent 10 }}
   # The complement, so a write makes one call. It never blocks while the webhook is down.
   - name: others.validate.iptag-guard
     failurePolicy: Ignore
@@ -23,19 +24,17 @@ webhooks:
       {{- include "iptag-guard.serviceRule" "[CREATE, UPDATE]" | nindent 6 }}
       {{- include "iptag-guard.deploymentRule" "[CREATE, UPDATE]" | nindent 6 }}
     matchConditions:
-      {{- include "iptag-guard.judged" . | nindent 6 }}
-      - name: has-tags-or-a-near-miss
+      - name: tags-or-a-near-miss-and-no-change
         expression: |-
-          request.kind.kind == 'Service'
+          (request.kind.kind == 'Service'
             ? {{ include "iptag-guard.cel.tags" "object" }}.hasValue() ||
               object.metadata.?annotations.orValue({}).exists(key,
                 key != 'service.beta.kubernetes.io/azure-pip-tags' &&
                 key.matches('(?i)azure.?pip.?(i|.*tag)|azure[^/]*-ip-tags?$|p.?i.?p.?ip.?tags?$'))
             : object.spec.template.spec.containers.exists(c, c.?env.orValue([]).exists(e,
-                e.name.matches('(?i)shared.?ingress.*(tags|pip)|pip.?ip.?tags$')))
-      - name: tags-do-not-change
-        expression: |-
-          !({{ include "iptag-guard.cel.changed" . | indent 10 | trim }})
+                e.name.matches('(?i)shared.?ingress.*(tags|pip)|pip.?ip.?tags$')))) &&
+          !({{ include "iptag-guard.cel.changed" . | indent 10 | trim }}) &&
+          {{- include "iptag-guard.cel.judged" . | nindent 10 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration

@@ -2,7 +2,7 @@ use super::{Checks, Rule};
 use crate::core::finding::{Finding, add_some};
 use crate::core::policy::Severity;
 use crate::core::tags::{INTERNET, ROUTING_PREFERENCE};
-use crate::core::text::{brief, is_invisible, quote};
+use crate::core::text::{brief, has_invisible, quote};
 use crate::core::value::Value;
 
 pub static RULE: Rule = Rule {
@@ -31,7 +31,7 @@ fn flaw(kind: &str, tag: &str) -> Option<(&'static str, &'static str)> {
     };
     if tag.contains('{') && (encloses("{{", '}') || encloses("${", '}')) {
         Some(("is an unexpanded template", "Render the template before applying it"))
-    } else if tag.contains(is_invisible) {
+    } else if has_invisible(tag) {
         Some(("holds a control or invisible character", "Type the value again without it"))
     } else if kind == ROUTING_PREFERENCE && tag != INTERNET {
         Some((
