@@ -1,0 +1,19 @@
+# Judges the change that a pull request makes to manifests/, and annotates the diff.
+name: IP tags
+on: pull_request
+permissions:
+  contents: read
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ github.event.pull_request.base.sha }}
+          path: .base
+      # Set the variable to the Git URL where you got iptag-guard.
+      - run: cargo install --locked --git "$REPOSITORY"
+        env:
+          REPOSITORY: ${{ vars.IPTAG_GUARD_REPOSITORY }}
+      - run: iptag-guard check manifests --before .base/manifests --format github
