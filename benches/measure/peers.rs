@@ -32,6 +32,10 @@ pub fn command(name: &str) -> Command {
 pub fn run(name: &str, port: u16) -> ! {
     let handler = match name {
         "floor" => post(async |_: Bytes| (JSON, CONSTANT)),
+        "scan" => post(async |body: Bytes| {
+            serde_json::from_slice::<serde::de::IgnoredAny>(&body).expect("JSON");
+            (JSON, CONSTANT)
+        }),
         "kube" => post(async |body: Bytes| (JSON, usual_way(&body))),
         _ => post(async |body: Bytes| {
             std::fs::write("captured.json", &body).expect("a file");

@@ -131,13 +131,10 @@ pub fn run(targets: &mut Targets) {
     println!(
         "\nResident MiB: {idle_mib:.1} when idle, then at most {by_minute:.1?} in each minute.\n"
     );
-    targets.at_most("wrong or missing replies", wrong.into_inner() as f64, 0.0);
+    assert_eq!(wrong.into_inner(), 0, "wrong or missing replies");
+    assert!(kept_alive, "a connection must outlive 100 s of idleness");
+    println!("Every reply was right, and an idle connection outlived 100 s.");
     targets.at_most("largest reply in bytes", largest.into_inner() as f64, 4096.0);
-    targets.at_least(
-        "connections that outlived 100 s of idleness",
-        u8::from(kept_alive).into(),
-        1.0,
-    );
     targets.at_most("peak resident MiB", webhook.process.memory_mib("VmHWM"), LIMIT_MIB);
     targets.at_most(
         "the last minute's memory, against the third's",

@@ -1,4 +1,4 @@
-//! Requests a second on one core, beside three baselines, on reviews from a real API server.
+//! Requests a second on one core, beside four baselines, on reviews from a real API server.
 
 use std::fs;
 use std::path::Path;
@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use crate::{BINARY, Targets, median, peers};
 
 const ROUNDS: usize = 5;
-const ARMS: [&str; 4] = ["iptag-guard", "floor", "kube", "Go"];
+const ARMS: [&str; 5] = ["iptag-guard", "floor", "kube", "Go", "scan"];
 
 struct Load {
     name: &'static str,
@@ -45,6 +45,7 @@ pub fn run(targets: &mut Targets) {
         (peers::command("floor"), ""),
         (peers::command("kube"), ""),
         (Command::new(folder.join("go-webhook")), ""),
+        (peers::command("scan"), ""),
     ];
     let servers = commands.map(|(command, host)| {
         let (port, mut pinned) = (free_port(), Command::new("taskset"));
@@ -56,30 +57,42 @@ pub fn run(targets: &mut Targets) {
         (Daemon::start(pinned.current_dir(folder)), port)
     });
 
-    println!("| Review | Bytes | {} |\n|---|---|---|---|---|---|", ARMS.join(" | "));
+    println!("| Review | Bytes | {} |\n|---|---|---|---|---|---|---|", ARMS.join(" | "));
     let mut results = Vec::new();
     for load in &loads {
-        fs::write(folder.join("body"), &load.body).expect("a file");
+        // The second copy is for profiling.
+        for path in [
+            folder.join("body"),
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join(load.name.replace(", ", "-") + ".json"),
+        ] {
+            fs::write(path, &load.body).expect("a file");
+        }
         for (arm, (_, port)) in ARMS.iter().zip(&servers) {
             let reply = wait_for(arm, || Socket::connect(*port, &ca.pem()).ok())
                 .post(&load.body)
                 .expect("a reply");
-            assert_has(&reply, &format!("\"allowed\":{}", load.allowed || *arm == "floor"));
+            assert_has(
+                &reply,
+                &format!("\"allowed\":{}", load.allowed || ["floor", "scan"].contains(arm)),
+            );
         }
-        let rounds: Vec<[[f64; 2]; 4]> = (0..ROUNDS)
+        let rounds: Vec<[[f64; 3]; 5]> = (0..ROUNDS)
             .map(|_| servers.each_ref().map(|(server, port)| wrk(folder, server, *port)))
             .collect();
-        let of = |figure: &dyn Fn(&[[f64; 2]; 4]) -> f64| {
+        let of = |figure: &dyn Fn(&[[f64; 3]; 5]) -> f64| {
             median(&rounds.iter().map(figure).collect::<Vec<_>>())
         };
-        let cells = [0, 1, 2, 3].map(|arm| {
-            format!("{:.0}/s, {:.1} µs", of(&|round| round[arm][0]), of(&|round| round[arm][1]))
+        let cells = [0, 1, 2, 3, 4].map(|arm| {
+            let [rate, user, kernel] = [0, 1, 2].map(|figure| of(&|round| round[arm][figure]));
+            format!("{rate:.0} ({user:.0} + {kernel:.0})")
         });
         println!("| {} | {} | {} |", load.name, load.body.len(), cells.join(" | "));
         // Within a round the arms ran seconds apart, so its ratios share the machine's mood.
         results.push((load.name, [1, 2, 3].map(|arm| of(&|round| round[0][0] / round[arm][0]))));
     }
-    println!("\nEach cell: requests a second, and the server's CPU time per request.\n");
+    println!(
+        "\nEach cell: requests a second, and the server's µs per request in user code + in the kernel.\n"
+    );
     for (name, ratios) in results {
         for ((ratio, arm), target) in ratios.into_iter().zip(&ARMS[1..]).zip([0.6, 2.0, 4.0]) {
             if name.starts_with("Service") {
@@ -95,24 +108,21 @@ pub fn run(targets: &mut Targets) {
     targets.at_most("resident MiB after that load", servers[0].0.memory_mib("VmRSS"), 16.0);
 }
 
-/// Requests a second, and microseconds of the server's CPU for each.
-fn wrk(folder: &Path, server: &Daemon, port: u16) -> [f64; 2] {
+/// Requests a second, and the server's microseconds for each, in user code and in the kernel.
+fn wrk(folder: &Path, server: &Daemon, port: u16) -> [f64; 3] {
     let script = "wrk.method = 'POST'\nwrk.headers['Content-Type'] = 'application/json'\nwrk.body = io.open('body'):read('*a')\n";
     fs::write(folder.join("post.lua"), script).expect("a file");
-    let cpu_micros = || -> f64 {
-        let threads =
-            fs::read_dir(format!("/proc/{}/task", server.id())).expect("Linux's /proc").flatten();
-        threads
-            .filter_map(|thread| {
-                fs::read_to_string(thread.path().join("schedstat"))
-                    .ok()?
-                    .split(' ')
-                    .next()?
-                    .parse::<f64>()
-                    .ok()
-            })
-            .sum::<f64>()
-            / 1e3
+    let cpu_micros = || -> [f64; 2] {
+        let stat =
+            fs::read_to_string(format!("/proc/{}/stat", server.id())).expect("Linux's /proc");
+        // utime and stime, in hundredths of a second.
+        [13, 14].map(|field| {
+            stat.split(' ')
+                .nth(field)
+                .and_then(|ticks| ticks.parse::<f64>().ok())
+                .expect("a number")
+                * 1e4
+        })
     };
     let (before, mut command) = (cpu_micros(), Command::new("taskset"));
     command
@@ -129,9 +139,10 @@ fn wrk(folder: &Path, server: &Daemon, port: u16) -> [f64; 2] {
         let line = output.lines().find(|line| line.contains(label)).expect("wrk's summary");
         line.split_whitespace().find_map(|word| word.parse().ok()).expect("a number")
     };
-    let figures = [number("Requests/sec"), (cpu_micros() - before) / number("requests in")];
     server.clear_log();
-    figures
+    let [user, kernel] =
+        [0, 1].map(|part| (cpu_micros()[part] - before[part]) / number("requests in"));
+    [number("Requests/sec"), user, kernel]
 }
 
 fn capture(folder: &Path, ca: &Ca) -> Vec<Load> {

@@ -16,7 +16,6 @@ use self::rules::{Pairing, basic_lb_doomed, empty_backend_pool, orphaned_ip, res
 use crate::core::finding::Finding;
 use crate::core::model::{ObjectName, Service};
 use crate::core::policy::{Excuse, Verdict};
-use crate::core::rules::on_value;
 use crate::core::settings::Settings;
 use crate::core::tags::TagSet;
 use crate::core::text::counted;
@@ -95,7 +94,7 @@ impl Audit<'_> {
             findings.into_iter().filter_map(|found| Verdict::new(found, excuse, settings)).collect()
         };
         let value = service.tags().map(|raw| Value::new(raw, Source::Annotation, settings));
-        let mut verdicts = settle(value.as_ref().map(on_value).unwrap_or_default());
+        let mut verdicts = settle(value.as_ref().map(Value::findings).unwrap_or_default());
         let of_value = verdicts.len();
         let matches: Vec<_> = service
             .pips()

@@ -30,7 +30,7 @@ pub fn service(
     settings: &Settings,
 ) -> Vec<Verdict> {
     let run = |change: &ServiceChange<'_>| {
-        let mut findings = change.value.as_ref().map(rules::on_value).unwrap_or_default();
+        let mut findings = change.value.as_ref().map(Value::findings).unwrap_or_default();
         findings.extend(rules::on_service(change));
         findings
     };

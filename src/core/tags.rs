@@ -30,7 +30,7 @@ impl<'a> Piece<'a> {
 /// Splits a value as both parsers do. A blank value has no pieces.
 pub fn pieces(raw: &str) -> impl Iterator<Item = Piece<'_>> {
     let raw = raw.trim();
-    (!raw.is_empty()).then(|| raw.split(',')).into_iter().flatten().map(|text| Piece {
+    raw.split(',').filter(|_| !raw.is_empty()).map(|text| Piece {
         text: text.trim(),
         pair: text
             .split_once('=')
@@ -73,9 +73,8 @@ impl<'a> TagSet<'a> {
 
     /// The annotation value that asks for this set.
     pub fn to_value(&self) -> String {
-        let pairs: Vec<String> =
-            self.iter().map(|(kind, value)| format!("{kind}={value}")).collect();
-        pairs.join(",")
+        let parts = self.iter().flat_map(|(kind, value)| [",", kind, "=", value]);
+        parts.skip(1).collect()
     }
 
     /// The value of `iptag-guard/allow-change-to` that acknowledges a move to this set.

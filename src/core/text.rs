@@ -82,7 +82,7 @@ pub fn name(text: &str) -> Cow<'_, str> {
 
 /// A manifest line that sets the annotation `key` to exactly `value`.
 pub fn yaml_line(key: &str, value: &str) -> String {
-    format!("{key}: {}", serde_json::Value::from(value))
+    [key, ": ", &serde_json::to_string(value).expect("a string always serializes")].concat()
 }
 
 /// One argument of a shell command that is offered for pasting.

@@ -1,6 +1,9 @@
 //! A tags value under judgement, from the annotation or from the operator's variable.
 
+use std::cell::OnceCell;
+
 use super::correct::correct;
+use super::finding::Finding;
 use super::model::{ENV, Key};
 use super::rules;
 use super::settings::Settings;
@@ -21,11 +24,20 @@ pub struct Value<'a> {
     pub settings: &'a Settings,
     /// Off while a correction is itself being checked.
     offers_corrections: bool,
+    /// Whether the value rules found at most harmless faults, once they have run.
+    sound: OnceCell<bool>,
 }
 
 impl<'a> Value<'a> {
     pub fn new(raw: &'a str, source: Source, settings: &'a Settings) -> Self {
-        Self { raw, wanted: TagSet::parse(raw), source, settings, offers_corrections: true }
+        Self {
+            raw,
+            wanted: TagSet::parse(raw),
+            source,
+            settings,
+            offers_corrections: true,
+            sound: OnceCell::new(),
+        }
     }
 
     /// The pairs that have both a type and a value.
@@ -33,21 +45,30 @@ impl<'a> Value<'a> {
         tags::pieces(self.raw).filter_map(tags::Piece::whole)
     }
 
+    /// What the value rules find.
+    pub fn findings(&self) -> Vec<Finding> {
+        let findings = rules::on_value(self);
+        _ = self.sound.set(findings.iter().all(|finding| finding.minor));
+        findings
+    }
+
     /// Whether whatever reads this value accepts it.
     pub fn is_valid(&self) -> bool {
-        self.accepts(self.raw)
+        let is_sound = || {
+            self.sound
+                .get()
+                .copied()
+                .unwrap_or_else(|| self.findings().iter().all(|finding| finding.minor))
+        };
+        (self.source == Source::Annotation || tags::operator_objection(self.raw).is_none())
+            && is_sound()
     }
 
     /// Whether a fix may propose `raw`: it is valid here, and short enough to paste.
     pub fn offers(&self, raw: &str) -> bool {
-        self.offers_corrections && raw.len() <= text::PASTEABLE && self.accepts(raw)
-    }
-
-    fn accepts(&self, raw: &str) -> bool {
-        let value =
-            Value { offers_corrections: false, ..Value::new(raw, self.source, self.settings) };
-        let operator_exits = self.source == Source::Env && tags::operator_objection(raw).is_some();
-        !operator_exits && rules::on_value(&value).iter().all(|finding| finding.minor)
+        let proposal =
+            || Value { offers_corrections: false, ..Value::new(raw, self.source, self.settings) };
+        self.offers_corrections && raw.len() <= text::PASTEABLE && proposal().is_valid()
     }
 
     /// The valid value that the author most likely meant.

@@ -22,6 +22,7 @@ fn curl_gets_the_readme_answers_over_http1_and_http2() {
             ("valid", "/validate", "\"allowed\":true}"),
             ("refused-pair", "/validate", "[incompatible-tags]"),
             ("live-change", "/validate", "[ip-recreate]"),
+            ("captured", "/validate", "[ip-recreate]"),
             ("operator", "/mutate", "\"patchType\":\"JSONPatch\""),
         ] {
             let mut curl = Command::new("curl");

@@ -68,7 +68,7 @@ impl Checks {
     pub const NONE: Self = Self { value: None, service: None, env: None };
 }
 
-pub fn on_value(value: &Value<'_>) -> Vec<Finding> {
+pub(super) fn on_value(value: &Value<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     RULES.iter().filter_map(|rule| rule.checks.value).for_each(|check| check(value, &mut findings));
     findings
@@ -86,7 +86,7 @@ pub fn on_service(change: &ServiceChange<'_>) -> Vec<Finding> {
 
 /// Starts with the value rules, so that a later check can see what they found.
 pub fn on_env(change: &EnvChange<'_>) -> Vec<Finding> {
-    let mut findings = change.value.as_ref().map(on_value).unwrap_or_default();
+    let mut findings = change.value.as_ref().map(Value::findings).unwrap_or_default();
     RULES.iter().filter_map(|rule| rule.checks.env).for_each(|check| check(change, &mut findings));
     findings
 }
