@@ -102,7 +102,10 @@ impl Manifests {
     fn add_node(&mut self, source: &Source, node: &Node<'_>, implied: Option<(&str, &str)>) {
         let kind = node.text_at(&["kind"]).or(implied.map(|(kind, _)| kind));
         let version = node.text_at(&["apiVersion"]).or(implied.map(|(_, version)| version));
-        let list_of = kind.and_then(|kind| kind.strip_suffix("List"));
+        let list_of = kind.and_then(|kind| {
+            let (item, ending) = kind.split_at_checked(kind.len().checked_sub(4)?)?;
+            ending.eq_ignore_ascii_case("List").then_some(item)
+        });
         if let Some(items) =
             if node.is_list() { Some(node) } else { list_of.and(node.get("items")) }
         {
@@ -157,11 +160,18 @@ fn read_object(
             Ok(None)
         };
     };
+    if kind.contains(|c: char| !c.is_ascii_alphanumeric() && c != '-') {
+        return Err(node
+            .get("kind")
+            .unwrap_or(node)
+            .fault("a kind has only ASCII letters and digits"));
+    }
     let group = version.rsplit_once('/').map_or("", |(group, _)| group);
-    let workload =
-        WORKLOADS.iter().find(|(known, groups, _)| *known == kind && groups.contains(&group));
+    let workload = WORKLOADS
+        .iter()
+        .find(|(known, groups, _)| known.eq_ignore_ascii_case(kind) && groups.contains(&group));
     let (kind, mut object) = match workload {
-        None if kind == "Service" && group.is_empty() => {
+        None if kind.eq_ignore_ascii_case("Service") && group.is_empty() => {
             ("Service", Service::deserialize(node)?.into())
         }
         None => return Ok(None),

@@ -39,6 +39,10 @@ fn encodings_line_endings_and_key_case_change_nothing() {
             text.replace(&format!("{key}:"), &format!("{}:", key.to_uppercase()))
                 .replace(&format!("\"{key}\""), &format!("\"{}\"", key.to_uppercase()))
         });
+        let shouting = shouting
+            .replace(": Service", ": service")
+            .replace(": Job", ": JOB")
+            .replace("\"List\"", "\"list\"");
         for variant in [
             utf16(&windows, u16::to_le_bytes),
             utf16(&windows, u16::to_be_bytes),
@@ -74,6 +78,7 @@ fn an_unreadable_manifest_is_named_with_its_place_and_the_rest_are_still_checked
             "bad:7:51: expected a string, found a boolean; put it in quotes",
         ),
         (good.replace("kind: Service\n", "").into(), "bad:1:1: this object has no kind"),
+        (good.replace("kind: Service", "kind: Service.").into(), "bad:2:7: a kind has only ASCII"),
         (good.replace("  name: edge\n", "").into(), "this Service has no metadata.name"),
         (case("azure/services.json")[..500].into(), "the JSON is cut off"),
         (case("azure/public-ips.json").into(), "bad:1:1: this is az output"),
