@@ -135,12 +135,18 @@ pub fn rule_ids<'a>(verdicts: impl Iterator<Item = &'a Verdict>) -> String {
 /// The fullest wording that fits. A fix is left out whole, since half a command is worse than none.
 fn warning(verdict: &Verdict) -> String {
     let id = verdict.finding.rule.id;
-    let without_fix = format!("[{id}] {}", verdict.message());
-    let with_pointer = format!("{without_fix}. See: iptag-guard explain {id}");
-    [verdict.to_string(), with_pointer]
-        .into_iter()
-        .find(|text| text.len() <= WARNING_BYTES)
-        .unwrap_or_else(|| cut(without_fix))
+    let pointer = format!(". See: iptag-guard explain {id}");
+    let [without_fix, fault_alone] =
+        [verdict.message().as_str(), &verdict.fault()].map(|text| format!("[{id}] {text}"));
+    [
+        verdict.to_string(),
+        without_fix.clone() + &pointer,
+        without_fix,
+        fault_alone.clone() + &pointer,
+    ]
+    .into_iter()
+    .find(|text| text.len() <= WARNING_BYTES)
+    .unwrap_or_else(|| cut(fault_alone))
 }
 
 fn cut(mut text: String) -> String {

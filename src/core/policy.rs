@@ -87,7 +87,7 @@ impl Verdict {
     }
 
     /// What is wrong, after the reason why it is let through, if there is one.
-    fn fault(&self) -> Cow<'_, str> {
+    pub fn fault(&self) -> Cow<'_, str> {
         match self.excuse {
             Some(excuse) => format!("{}: {}", excuse.label(), self.finding.fault).into(),
             None => Cow::Borrowed(&self.finding.fault),

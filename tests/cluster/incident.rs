@@ -49,7 +49,10 @@ fn with_it_the_command_is_refused_until_the_printed_one_is_run() {
 
     cluster.shell(&denial[denial.find("kubectl -n").unwrap()..], "").silent();
     wait_for_reply("acknowledged", || set_env(&cluster, &format!("{change} --dry-run=server")));
-    set_env(&cluster, &change).warned("ip-recreate");
+    let accepted = set_env(&cluster, &change);
+    // Too long for one warning, so it loses a whole clause and not half of one.
+    assert_has(&accepted.stderr, &format!("{address}. See: iptag-guard explain ip-recreate"));
+    accepted.warned("ip-recreate");
     assert_eq!(settle(&cluster, &mut azure).tags["RoutingPreference"], "Internet");
 
     wait_for_reply(&format!("from {ROUTING} to {NON_PROD}"), || {
