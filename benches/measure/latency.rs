@@ -62,7 +62,12 @@ pub fn run(targets: &mut Targets) {
             percentile(&times[arm], 99)
         );
     }
-    println!();
+    let [seconds, reviews] =
+        ["sum", "count"].map(|part| webhook.metric(&format!("review_duration_seconds_{part}")));
+    println!(
+        "\nOf a call, reading, judging and replying took {:.3} ms on average.\n",
+        seconds / reviews * 1e3
+    );
     targets.at_most(
         "webhook calls per write of a tagged Service",
         (webhook.metric("reviews_total") - calls_before) / (WARM_UP + WRITES) as f64,
