@@ -11,13 +11,13 @@ use crate::{BINARY, set_env, set_tags, wait_for_reply, with};
 const ROUTER: &str = "hypershift-sharedingress/router";
 
 /// Lets the operator and then the provider do their work.
-fn settle(cluster: &Cluster, azure: &mut Azure) -> PublicIp {
+pub fn settle(cluster: &Cluster, azure: &mut Azure) -> PublicIp {
     reconcile_operator(cluster).unwrap();
     assert_eq!(azure.sync_cluster(cluster), [""; 0]);
     azure.ip_of(ROUTER).clone()
 }
 
-fn live_cluster(tags: Option<&str>, in_place: bool) -> (Cluster, Azure, String) {
+pub fn live_cluster(tags: Option<&str>, in_place: bool) -> (Cluster, Azure, String) {
     let (cluster, mut azure) = (Cluster::start(), Azure::new(in_place));
     cluster.feed("apply --server-side", &operator(tags)).ok();
     let address = settle(&cluster, &mut azure).address;

@@ -123,6 +123,8 @@ fn a_whole_life(version: &str, minor: &str) {
     let ca = install.secret("ca.crt").unwrap();
     assert_eq!(wait_for("the CA to be published", || install.bundle()), ca);
     wait_until("the first denial", || install.probe().is_ok());
+    let notes = cluster.helm("get notes iptag-guard -n iptag-guard").ok();
+    cluster.shell(notes.split("\n\n").nth(1).unwrap(), "").denied("malformed-pair");
 
     install.under_load(true, || {
         for replica in [&first, &second] {
@@ -171,7 +173,7 @@ fn a_whole_life(version: &str, minor: &str) {
     let key = install.secret("ca.key");
     cluster.kubectl("-n iptag-guard delete service iptag-guard").ok();
     cluster
-        .helm("upgrade iptag-guard deploy/chart -n iptag-guard --reuse-values --set mode=warn")
+        .helm("upgrade iptag-guard deploy/chart -n iptag-guard --reset-then-reuse-values --set mode=warn")
         .ok();
     assert_eq!((install.bundle(), install.secret("ca.key")), (bundle, key));
     cluster.route_to_loopback();

@@ -4,6 +4,7 @@ mod incident;
 mod install;
 mod outage;
 mod plan;
+mod runbook;
 mod view;
 mod writes;
 

@@ -47,5 +47,5 @@ pub fn reconcile(cluster: &Cluster) -> Result<(), String> {
     cluster
         .try_call(method, path, &router)
         .map(drop)
-        .map_err(|status| status["message"].to_string())
+        .map_err(|status| status["message"].as_str().unwrap_or_default().into())
 }
