@@ -134,19 +134,16 @@ pub fn rule_ids<'a>(verdicts: impl Iterator<Item = &'a Verdict>) -> String {
 
 /// The fullest wording that fits. A fix is left out whole, since half a command is worse than none.
 fn warning(verdict: &Verdict) -> String {
-    let id = verdict.finding.rule.id;
-    let pointer = format!(". See: iptag-guard explain {id}");
-    let [without_fix, fault_alone] =
-        [verdict.message().as_str(), &verdict.fault()].map(|text| format!("[{id}] {text}"));
-    [
-        verdict.to_string(),
-        without_fix.clone() + &pointer,
-        without_fix,
-        fault_alone.clone() + &pointer,
-    ]
-    .into_iter()
-    .find(|text| text.len() <= WARNING_BYTES)
-    .unwrap_or_else(|| cut(fault_alone))
+    let (id, whole) = (verdict.finding.rule.id, verdict.to_string());
+    if whole.len() <= WARNING_BYTES {
+        return whole;
+    }
+    let mut text = format!("[{id}] {}", verdict.message());
+    if text.len() > WARNING_BYTES {
+        text = format!("[{id}] {}", verdict.fault());
+    }
+    let with_pointer = format!("{text}. See: iptag-guard explain {id}");
+    if with_pointer.len() <= WARNING_BYTES { with_pointer } else { cut(text) }
 }
 
 fn cut(mut text: String) -> String {
