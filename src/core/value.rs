@@ -48,20 +48,14 @@ impl<'a> Value<'a> {
     /// What the value rules find.
     pub fn findings(&self) -> Vec<Finding> {
         let findings = rules::on_value(self);
-        _ = self.sound.set(findings.iter().all(|finding| finding.minor));
+        _ = self.sound.set(are_harmless(&findings));
         findings
     }
 
     /// Whether whatever reads this value accepts it.
     pub fn is_valid(&self) -> bool {
-        let is_sound = || {
-            self.sound
-                .get()
-                .copied()
-                .unwrap_or_else(|| self.findings().iter().all(|finding| finding.minor))
-        };
         (self.source == Source::Annotation || tags::operator_objection(self.raw).is_none())
-            && is_sound()
+            && *self.sound.get_or_init(|| are_harmless(&rules::on_value(self)))
     }
 
     /// Whether a fix may propose `raw`: it is valid here, and short enough to paste.
@@ -105,4 +99,8 @@ impl<'a> Value<'a> {
             Source::Env => "the HyperShift operator would exit at start-up",
         }
     }
+}
+
+fn are_harmless(findings: &[Finding]) -> bool {
+    findings.iter().all(|finding| finding.minor)
 }
