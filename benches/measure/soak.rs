@@ -7,7 +7,7 @@ use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
 use kit::http::Socket;
-use kit::objects::{expand, operator, review};
+use kit::objects::{live, operator, review};
 use kit::webhook::{Webhook, serve};
 use kit::{NON_PROD, REFUSED_PAIR, UNPRIVILEGED};
 use serde_json::json;
@@ -20,7 +20,6 @@ const LIMIT_MIB: f64 = 256.0;
 
 /// A kind of request, what its reply must hold, and how many clients send it.
 fn requests() -> Vec<(&'static str, String, &'static str, usize)> {
-    let live = |tags: &str| expand(&json!({"tags": tags, "addresses": ["203.0.113.7"]}));
     let change = |tags: &str| review(Some(&live(NON_PROD)), &live(tags)).to_string();
     let mut large = operator(Some(REFUSED_PAIR));
     large["spec"]["template"]["spec"]["containers"][0]["args"] = json!(["x".repeat(3 << 20)]);

@@ -1,6 +1,6 @@
 //! Bodies that no API server would send, and the largest ones that it would.
 
-use kit::objects::{expand, operator, review, rules_in};
+use kit::objects::{expand, live, operator, review, rules_in};
 use kit::{REFUSED_PAIR, TAGS, assert_has};
 use serde_json::{Value, json};
 
@@ -166,7 +166,6 @@ fn a_value_of_100_000_pairs_gets_a_small_reply() {
     for (tags, rule) in
         [("a,".repeat(100_000), "malformed-pair"), (distinct.join(","), "unknown-type")]
     {
-        let live = |tags: &str| expand(&json!({"tags": tags, "addresses": ["203.0.113.7"]}));
         let response = server.ask("/validate", &review(Some(&live(kit::NON_PROD)), &live(&tags)));
         assert_eq!(rules_in(&response)[0], ["ip-recreate", rule]);
         assert_has(text(&response["status"]["message"]), "99997 more");

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kit::objects::{distinct, expand, review, rules_in};
+use kit::objects::{distinct, expand, live, review, rules_in};
 use kit::{assert_has, webhook::Webhook};
 use serde_json::Value;
 
@@ -101,8 +101,6 @@ fn the_cloud_config_gives_the_sku_and_the_in_place_setting() {
         "loadBalancerSku: Basic\nenableIPTagMutationForExistingPublicIP: true\n",
     );
     let server = webhook(&["--cloud-config", folder.0.path().join("cloud.yaml").to_str().unwrap()]);
-    let live =
-        |tags: &str| expand(&serde_json::json!({"tags": tags, "addresses": ["203.0.113.7"]}));
     assert_eq!(
         rules_in(&server.ask("/validate", &review(None, &live(kit::ROUTING))))[0],
         ["routing-unsupported"]

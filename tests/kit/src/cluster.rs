@@ -107,10 +107,6 @@ impl Cluster {
         self.api_server = None;
     }
 
-    pub fn api_server(&self) -> &Daemon {
-        self.api_server.as_ref().expect("a running API server")
-    }
-
     fn kubeconfig_with(&self, name: &str, token: &str) -> PathBuf {
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
@@ -199,10 +195,7 @@ impl Cluster {
     pub fn guard(&self, binary: impl AsRef<OsStr>, flags: &[&str]) -> Webhook {
         let webhook = Webhook::start(self.aim(serve(binary)).args(flags));
         self.register(webhook.port, &webhook.ca);
-        self.wait_until_called(
-            || webhook.count("reviews_total{route=\"validate\""),
-            || webhook.count("reviews_total{route=\"mutate\""),
-        );
+        self.wait_until_called(&webhook);
         webhook
     }
 
@@ -231,7 +224,8 @@ impl Cluster {
     }
 
     /// The API server takes up a configuration a moment after it is stored.
-    pub fn wait_until_called(&self, validations: impl Fn() -> i64, mutations: impl Fn() -> i64) {
+    fn wait_until_called(&self, webhook: &Webhook) {
+        let calls = |route: &str| webhook.count(&format!("reviews_total{{route=\"{route}\""));
         let probe = objects::operator(Some(crate::ROUTING));
         let tagged = objects::service("probe", Some(crate::ROUTING));
         wait_until("the API server to call the webhook", || {
@@ -241,7 +235,7 @@ impl Cluster {
                 &probe,
             );
             _ = self.try_call("POST", "/api/v1/namespaces/shop/services?dryRun=All", &tagged);
-            validations() > 0 && mutations() > 0
+            calls("validate") > 0 && calls("mutate") > 0
         });
     }
 }

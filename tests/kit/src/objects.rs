@@ -70,6 +70,11 @@ pub fn expand(short: &Value) -> Value {
     whole
 }
 
+/// A stored Service with these tags and an address.
+pub fn live(tags: &str) -> Value {
+    expand(&json!({"tags": tags, "addresses": ["203.0.113.7"]}))
+}
+
 pub fn review(old: Option<&Value>, new: &Value) -> Value {
     let (group, resource) =
         if new["kind"] == "Deployment" { ("apps", "deployments") } else { ("", "services") };
