@@ -28,8 +28,10 @@ fn main() {
         azure.sync_cluster(&cluster);
         let ip = azure.ip_of(ROUTER);
         println!(
-            "(In the model, the router's public IP is {}, with IP tags {:?}.)\n",
-            ip.address, ip.tags
+            "(In the model, the router's public IP is {}, with IP tags {:?}, and it is {}.)\n",
+            ip.address,
+            ip.tags,
+            if azure.serving(ROUTER).is_empty() { "down" } else { "serving" }
         );
         ip.address.clone()
     };
@@ -39,6 +41,13 @@ fn main() {
 
     println!("== A warning: a key that nothing reads\n");
     show("kubectl apply -f examples/misspelled-key.yaml").warned("misspelled-key");
+
+    println!("== A refused delete: the address would go with its protected Service\n");
+    cluster.set_address("web", "203.0.113.7");
+    show("kubectl label service web iptag-guard/protect=true").ok();
+    show("kubectl delete service web").denied("ip-delete");
+    cluster.kubectl("annotate service web iptag-guard/allow-release=203.0.113.7").ok();
+    cluster.kubectl("delete service web").warned("ip-delete");
 
     println!("== The incident: one valid variable would cost every hosted cluster its address\n");
     cluster.feed("apply", &objects::operator(None)).ok();
@@ -56,10 +65,14 @@ fn main() {
     println!("== The same change, made on purpose, with the command from the denial\n");
     show(denial[denial.find("kubectl -n").expect("a command")..].trim()).ok();
     tried("acknowledged");
-    show(&set_env).warned("ip-recreate");
+    let accepted = show(&set_env);
+    let resync = accepted.stderr.split('`').nth(1).expect("a command").to_owned();
+    accepted.warned("ip-recreate");
     assert_ne!(settle(), before);
+    show(&resync).ok();
+    settle();
     kit::wait_until("the Event", || {
-        !cluster.kubectl("get events -n hypershift-sharedingress -o name").stdout.is_empty()
+        cluster.kubectl("get events -n hypershift-sharedingress").stdout.contains("AddressChanged")
     });
     show("kubectl -n hypershift-sharedingress get events").ok();
 

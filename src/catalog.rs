@@ -2,15 +2,10 @@
 
 use std::fmt::Write;
 
-use crate::audit;
-use crate::core::policy::Severity;
-use crate::core::rules::{self, Rule};
+use crate::core::finding::{Rule, Severity};
+use crate::core::rules::{all, of_audit_alone};
 use crate::core::settings::Settings;
 use crate::core::text;
-
-pub fn all() -> impl Iterator<Item = &'static Rule> {
-    rules::RULES.iter().chain(audit::RULES).copied()
-}
 
 pub fn find(id: &str) -> Result<&'static Rule, String> {
     let id = id.trim().trim_matches(['[', ']']);
@@ -26,14 +21,14 @@ pub fn find(id: &str) -> Result<&'static Rule, String> {
 
 fn severity(rule: &Rule, settings: &Settings) -> &'static str {
     let cap = |severity: Severity| if settings.warn_only { Severity::Warn } else { severity };
-    settings.severity(rule, false).map_or("off", |severity| cap(severity).as_str())
+    settings.severity(rule.id, rule.default).map_or("off", |severity| cap(severity).as_str())
 }
 
 pub fn list(settings: &Settings) -> String {
     let mut out = String::new();
-    for (title, rules) in [("The webhook and check:", rules::RULES), ("\nAudit:", audit::RULES)] {
+    for (title, is_audit) in [("The webhook and check:", false), ("\nAudit:", true)] {
         _ = writeln!(out, "{title}");
-        for rule in rules {
+        for rule in of_audit_alone(is_audit) {
             _ = writeln!(out, "  {:<20} {:<5} {}", rule.id, severity(rule, settings), rule.summary);
         }
     }
@@ -56,14 +51,13 @@ pub fn markdown() -> String {
          `iptag-guard explain RULE` prints the same text. [How a change is judged](judging.md) defines \
          the terms, and says when a denial becomes a warning.\n",
     );
-    for (title, rules) in
-        [("The webhook and `check`", rules::RULES), ("`audit` alone", audit::RULES)]
+    for (title, is_audit) in [("The webhook, `check` and `audit`", false), ("`audit` alone", true)]
     {
         _ = write!(out, "\n## {title}\n\n| Rule | Default | When |\n|---|---|---|\n");
-        for Rule { id, default, summary, .. } in rules {
+        for Rule { id, default, summary, .. } in of_audit_alone(is_audit) {
             _ = writeln!(out, "| [`{id}`](#{id}) | {} | {summary} |", default.as_str());
         }
-        for Rule { id, why, fix, example, .. } in rules {
+        for Rule { id, why, fix, example, .. } in of_audit_alone(is_audit) {
             _ = write!(out, "\n### {id}\n\n{why}\n\n**Fix.** {fix}\n");
             if !example.is_empty() {
                 _ = write!(out, "\n```text\n{example}\n```\n");

@@ -1,19 +1,24 @@
 //! What the fuzz targets run. Each panics when a promise about its output is broken.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use serde_json::{Value as Json, json};
 
 use crate::admission::{self, Review, Subject};
 use crate::audit::{self, Inputs};
-use crate::check::{self, Past};
-use crate::core::model::Key;
+use crate::check::{self, Earlier, Past, Scope};
+use crate::core::azure::PublicIp;
+use crate::core::keys::Key;
+use crate::core::provider::World;
 use crate::core::settings::Settings;
 use crate::core::tags::{TagSet, operator_objection};
+use crate::core::tags_value::{TagsValue, WrittenIn};
 use crate::core::text::is_invisible;
-use crate::core::value::{Source as From, Value};
 use crate::core::view::View;
-use crate::input::cloud_config::CloudConfig;
+use crate::input::azure::{Pages, read_item};
 use crate::input::manifest::Manifests;
-use crate::input::{Source, decode};
+use crate::input::{InputError, Source, cloud_config, decode};
 use crate::report::{Format, Report};
 
 /// Both tag parsers, the corrections, and a change from the first line's value to the rest's.
@@ -21,12 +26,12 @@ pub fn tags(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
     let (old, new) = text.split_once('\n').unwrap_or(("", &text));
     let settings = Settings::default();
-    for source in [From::Annotation, From::Env] {
-        let value = Value::new(new, source, &settings);
+    for source in [WrittenIn::Annotation, WrittenIn::Variable] {
+        let value = TagsValue::new(new, source, &settings);
         assert_eq!(TagSet::parse(&value.wanted.to_value()), value.wanted);
         if let Some(corrected) = value.corrected() {
-            assert!(Value::new(&corrected, source, &settings).is_valid());
-            assert!(source == From::Annotation || operator_objection(&corrected).is_none());
+            assert!(TagsValue::new(corrected, source, &settings).is_valid());
+            assert!(source == WrittenIn::Annotation || operator_objection(corrected).is_none());
         }
     }
     let service = |tags: &str| {
@@ -44,24 +49,19 @@ pub fn tags(data: &[u8]) {
 /// Both routes of the webhook.
 pub fn review(data: &[u8]) {
     let Ok(text) = decode(data) else { return };
-    let (whole, cut) = (Review::read(&text), admission::without_managed_fields(&text));
-    let Ok(review) = Review::read(&cut) else { return assert!(whole.is_err()) };
+    let Ok(review) = Review::read(&text) else { return };
     let settings = Settings { in_place: data.len().is_multiple_of(2), ..Settings::default() };
     let mut view = View::default();
     if let Subject::Change { old: Some(old), .. } = &review.subject
         && let Some(mut neighbour) = old.as_service().cloned()
     {
         neighbour.meta.name.push('2');
-        view.insert(neighbour);
-    }
-    if let Ok(whole @ Review { subject: Subject::Change { .. }, .. }) = whole {
-        let [whole, cut] =
-            [&whole, &review].map(|review| admission::validate(review, &view, &settings).body);
-        assert_eq!(whole, cut, "cutting managedFields changed the reply");
+        view.services.insert(neighbour);
     }
     let [validated, mutated] = [admission::validate, admission::mutate].map(|route| {
-        let reply: Json = serde_json::from_slice(&route(&review, &view, &settings).body)
-            .expect("a reply is JSON");
+        let reply: Json =
+            serde_json::from_slice(&route(&review, World::new(&view, &settings)).body)
+                .expect("a reply is JSON");
         assert_eq!(reply["response"]["uid"], *review.uid);
         reply["response"].clone()
     });
@@ -74,7 +74,7 @@ pub fn review(data: &[u8]) {
     }
 }
 
-/// `check`, with the input's first half as `--before`.
+/// `check`, with the input's first half as `--before`, and what follows a form feed as `--public-ips`.
 pub fn manifests(data: &[u8]) {
     let read = |bytes: &[u8]| {
         let mut found = Manifests::default();
@@ -83,26 +83,50 @@ pub fn manifests(data: &[u8]) {
         }
         found
     };
-    let past = Past::manifests(read(&data[..data.len() / 2]).all);
-    render(&check::run(read(data), &past, &Settings::default()).expect("only a cluster can fail"));
+    let everything = ["input".into()];
+    let first = data.split(|byte| *byte == 0x0c).next().unwrap_or_default();
+    let (earlier, services) = Earlier::new(
+        read(&first[..first.len() / 2]).all,
+        Scope::new(&everything, &everything, None),
+    );
+    let listing = Pages::read(parts(data).skip(1), &mut HashMap::new(), &mut Vec::new());
+    let view = View {
+        services,
+        public_ips: listing.coverage.given.then(|| Arc::new(listing.into())),
+        ..View::default()
+    };
+    let settings = Settings { group: Some("nodes".into()), ..Settings::default() };
+    render(
+        &check::run(read(first), &Past::Manifests(earlier), World::new(&view, &settings))
+            .expect("the input is small"),
+    );
 }
 
-/// `audit`, with each part between form feeds given to every flag.
+/// What stands between form feeds.
+fn parts(data: &[u8]) -> impl Iterator<Item = Result<Source, InputError>> {
+    data.split(|byte| *byte == 0x0c).take(5).map(|part| Source::new("input", part))
+}
+
+/// `audit`, with each part given to every flag, and the reader of ARM's items.
 pub fn az(data: &[u8]) {
-    let sources = || {
-        data.split(|byte| *byte == 0x0c)
-            .take(5)
-            .map(|part| Source::new("input", part))
-            .collect::<Vec<_>>()
-    };
-    let cloud = sources().iter().flatten().find_map(|source| CloudConfig::from_source(source).ok());
-    let inputs = Inputs::from_sources(std::array::from_fn(|_| sources()));
-    render(&audit::run(inputs, None, cloud.as_ref(), &Settings::default()));
+    let settings = parts(data)
+        .flatten()
+        .find_map(|source| cloud_config::from_source(&source).ok())
+        .unwrap_or_default();
+    parts(data).flatten().for_each(|source| _ = read_item::<PublicIp>(&source.text));
+    render(
+        &audit::run(Inputs::read(std::array::from_fn(|_| parts(data))), &settings)
+            .expect("the input is small"),
+    );
 }
 
 fn render(report: &Report) {
-    for format in [Format::Text, Format::Github] {
-        assert_printable(&format.render(report, false));
+    for format in [Format::Text, Format::Github, Format::Junit, Format::AzureDevops] {
+        let text = format.render(report, false);
+        assert_printable(&text);
+        let is_ours =
+            |line: &str| matches!(format, Format::AzureDevops) && line.rfind("##vso[") == Some(0);
+        assert!(text.lines().all(|line| !line.contains("##vso[") || is_ours(line)), "{text}");
     }
     for format in [Format::Json, Format::Sarif] {
         serde_json::from_str::<Json>(&format.render(report, false)).expect("the output is JSON");

@@ -1,9 +1,10 @@
-//! An admission webhook and linter for the IP tags of Azure public IPs on Kubernetes.
+//! An admission webhook and linter that guards the Azure public IPs of a Kubernetes cluster.
 //!
 //! The interface is the `iptag-guard` command. This library only holds its entry point.
 
 mod admission;
 mod audit;
+mod azure;
 mod catalog;
 mod certs;
 mod check;
@@ -14,8 +15,12 @@ mod core;
 #[doc(hidden)]
 pub mod fuzz;
 mod input;
+mod keep;
+mod live;
 mod metrics;
 mod report;
 mod server;
+#[cfg(test)]
+mod testing;
 
 pub use cli::run;

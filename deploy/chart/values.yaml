@@ -10,11 +10,17 @@ imagePullSecrets: []
 
 # "warn" denies nothing, even while the webhook is down.
 mode: enforce
-# Watch Services and the operator. The router's guard and shared-ip-conflict need it.
+# Every Service in these namespaces is protected, or with "*" in all.
+protectedNamespaces: []
+# Only users with the RBAC verb "acknowledge" on services may make an exception.
+requireApproval: false
+# After a recreate, touch the Service until it has its new address. It may then patch Services.
+resync: false
+# Watch Services and the operator. Events, and the guards of Namespaces, the router and shared addresses, need it.
 cluster: true
 # The cloud provider runs with enableIPTagMutationForExistingPublicIP.
 inPlaceMutation: false
-# Or read that, and the SKU, from a Secret or a ConfigMap in the release's namespace.
+# Or read that, the SKU and the resource group from a Secret or a ConfigMap in the release's namespace.
 cloudConfig:
   secretName: ""
   configMapName: ""
@@ -28,6 +34,21 @@ router: hypershift-sharedingress/router
 allowRouterChangeTo: ""
 # Never judged. The release's namespace and kube-system are always excluded.
 excludedNamespaces: []
+
+azure:
+  # Judge by the real public IPs, and audit them all the time.
+  enabled: false
+  # Workload identity: the client id of a managed identity.
+  clientId: ""
+  # Or a Secret with AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET.
+  secretName: ""
+  # Left empty, these come from the cloud config or the Nodes.
+  subscription: ""
+  resourceGroup: ""
+  refresh: 60s
+  # For a sovereign cloud or Azure Stack Hub, and a ConfigMap with its ca.crt.
+  endpoint: ""
+  caConfigMapName: ""
 
 tls:
   # selfManaged, certManager or openshift.

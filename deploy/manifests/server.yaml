@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: iptag-guard
     app.kubernetes.io/instance: "iptag-guard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -17,7 +17,7 @@ metadata:
   labels:
     app.kubernetes.io/name: iptag-guard
     app.kubernetes.io/instance: "iptag-guard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [services]
@@ -42,7 +42,7 @@ metadata:
   labels:
     app.kubernetes.io/name: iptag-guard
     app.kubernetes.io/instance: "iptag-guard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -60,7 +60,7 @@ metadata:
   labels:
     app.kubernetes.io/name: iptag-guard
     app.kubernetes.io/instance: "iptag-guard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # create and patch let it put the Secret back if someone deletes it.
   - apiGroups: [""]
@@ -76,7 +76,7 @@ metadata:
   labels:
     app.kubernetes.io/name: iptag-guard
     app.kubernetes.io/instance: "iptag-guard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -95,7 +95,7 @@ metadata:
   labels:
     app.kubernetes.io/name: iptag-guard
     app.kubernetes.io/instance: "iptag-guard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 type: Opaque
 ---
 apiVersion: v1
@@ -106,7 +106,7 @@ metadata:
   labels:
     app.kubernetes.io/name: iptag-guard
     app.kubernetes.io/instance: "iptag-guard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: iptag-guard
@@ -127,7 +127,7 @@ metadata:
   labels:
     app.kubernetes.io/name: iptag-guard
     app.kubernetes.io/instance: "iptag-guard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -143,7 +143,7 @@ spec:
       labels:
         app.kubernetes.io/name: iptag-guard
         app.kubernetes.io/instance: "iptag-guard"
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
     spec:
       serviceAccountName: iptag-guard
       automountServiceAccountToken: true
@@ -167,7 +167,7 @@ spec:
         kubernetes.io/os: linux
       containers:
         - name: iptag-guard
-          image: "iptag-guard:0.1.0"
+          image: "iptag-guard:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -179,9 +179,9 @@ spec:
             - --operator=hypershift/operator
             - --router=hypershift-sharedingress/router
             - --cluster
+            - --webhook-configuration=iptag-guard
             - --tls-secret=iptag-guard/iptag-guard-ca
             - --tls-service=iptag-guard/iptag-guard
-            - --webhook-configuration=iptag-guard
             - --tls-leaf-lifetime=30d
             - --tls-ca-lifetime=1825d
             - --tls-ca-overlap=1h
@@ -222,7 +222,7 @@ metadata:
   labels:
     app.kubernetes.io/name: iptag-guard
     app.kubernetes.io/instance: "iptag-guard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   # A broken webhook must not hold up a node drain.

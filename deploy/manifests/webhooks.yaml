@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: iptag-guard
     app.kubernetes.io/instance: "iptag-guard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     # Otherwise AKS rewrites namespaceSelector, which breaks server-side apply.
     admissions.enforcer/disabled: "true"
@@ -32,19 +32,45 @@ webhooks:
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
-        operations: [CREATE, UPDATE]
+        operations: [UPDATE]
         # A write to the status can change annotations too.
         resources: [services, services/status]
         scope: Namespaced
     matchConditions:
-      - name: new-router-or-retained-tags
+      - name: retained-tags
         expression: |-
-          request.operation == 'CREATE'
-            ? request.namespace == 'hypershift-sharedingress' && object.metadata.?name.orValue('') == 'router'
-            : object.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() ||
-              oldObject.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() ||
-              (oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'].hasValue() &&
-               !object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'].hasValue())
+          object.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() ||
+          oldObject.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() ||
+          (oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'].hasValue() &&
+           !object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'].hasValue())
+  # A selector, unlike a condition, costs the creates in other namespaces nothing.
+  - name: router.mutate.iptag-guard
+    failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 2
+    clientConfig:
+      service:
+        namespace: "iptag-guard"
+        name: iptag-guard
+        port: 443
+        path: /mutate
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values: ["hypershift-sharedingress"]
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        # A write to the status can change annotations too.
+        resources: [services, services/status]
+        scope: Namespaced
+    matchConditions:
+      - name: new-router
+        expression: object.metadata.?name.orValue('') == 'router'
   - name: operator.mutate.iptag-guard
     failurePolicy: Ignore
     reinvocationPolicy: IfNeeded
@@ -72,9 +98,9 @@ webhooks:
       - name: operator-with-the-variable
         expression: |-
           object.metadata.?name.orValue('') == 'operator' && (
-            object.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != []) != [] ||
+            object.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) != [] ||
             (request.operation == 'UPDATE' &&
-             oldObject.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != []) != []))
+             oldObject.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) != []))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -83,16 +109,17 @@ metadata:
   labels:
     app.kubernetes.io/name: iptag-guard
     app.kubernetes.io/instance: "iptag-guard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     # Otherwise AKS rewrites namespaceSelector, which breaks server-side apply.
     admissions.enforcer/disabled: "true"
 webhooks:
-  # A change of tags can cost an address, so it must not pass unjudged.
+  # What can cost an address must not pass unjudged: a change of tags, and a protected Service's move or delete.
   - name: changes.validate.iptag-guard
     failurePolicy: Fail
     admissionReviewVersions: [v1]
-    sideEffects: None
+    # It writes Events, but never for a dry run.
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 2
     clientConfig:
       service:
@@ -108,7 +135,7 @@ webhooks:
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
-        operations: [UPDATE]
+        operations: [UPDATE, DELETE]
         # A write to the status can change annotations too.
         resources: [services, services/status]
         scope: Namespaced
@@ -121,18 +148,54 @@ webhooks:
       # One condition, since the API server evaluates every one in a list, for every write.
       - name: tags-change
         expression: |-
-          request.operation == 'UPDATE' && (request.kind.kind == 'Service'
-            ? object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'] !=
-              oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags']
-            : object.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != []) !=
-              oldObject.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != [])) &&
-          object.metadata.?annotations[?'iptag-guard/ignore'].orValue('') != 'true' &&
-          !has(object.metadata.deletionTimestamp)
+          (request.operation == 'DELETE'
+            ? oldObject.spec.?type.orValue('') == 'LoadBalancer' && !has(oldObject.spec.loadBalancerClass) &&
+              size(oldObject.?status.?loadBalancer.?ingress.orValue([])) > 0 &&
+              (oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-load-balancer-internal'].orValue('') != 'true' ||
+               oldObject.status.loadBalancer.ingress.exists(point,
+                 !point.?ip.orValue('10.').matches(r'^(10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|f[cd])'))) &&
+              ((oldObject.metadata.?annotations[?'iptag-guard/protect'].orValue('') == 'true' ||
+               oldObject.metadata.?labels[?'iptag-guard/protect'].orValue('') == 'true') || false) &&
+              !(oldObject.metadata.?annotations[?'iptag-guard/ignore'].orValue('') == 'true')
+            : request.operation == 'UPDATE' && (request.kind.kind == 'Service'
+              ? object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'] !=
+                oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'] ||
+                (object.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() &&
+                 ['iptag-guard/retained-ip-tags', 'iptag-guard/retained-ip-family'].exists(key,
+                   object.metadata.annotations[?key] != oldObject.metadata.?annotations[?key])) ||
+                (oldObject.spec.?type.orValue('') == 'LoadBalancer' && !has(oldObject.spec.loadBalancerClass) &&
+                 size(oldObject.?status.?loadBalancer.?ingress.orValue([])) > 0 &&
+                 (oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-load-balancer-internal'].orValue('') != 'true' ||
+                  oldObject.status.loadBalancer.ingress.exists(point,
+                    !point.?ip.orValue('10.').matches(r'^(10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|f[cd])'))) &&
+                 ((oldObject.metadata.?annotations[?'iptag-guard/protect'].orValue('') == 'true' ||
+                  oldObject.metadata.?labels[?'iptag-guard/protect'].orValue('') == 'true') || false) &&
+                 (object.spec.?type != oldObject.spec.?type || object.spec.?ipFamilies != oldObject.spec.?ipFamilies ||
+                  object.spec.?loadBalancerIP != oldObject.spec.?loadBalancerIP ||
+                  ['load-balancer-internal', 'load-balancer-ipv4', 'load-balancer-ipv6', 'load-balancer-resource-group',
+                   'pip-name', 'pip-name-ipv6', 'pip-prefix-id', 'pip-prefix-id-ipv6'].exists(key,
+                    object.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)] !=
+                    oldObject.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)])))
+              : object.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) +
+                oldObject.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) != [] && (
+                  object.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).map(c, [
+                    dyn(c.name), dyn(c.env.filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')),
+                    dyn(object.spec.template.spec.containers.exists(other, other.name == 'operator'))]) !=
+                  oldObject.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).map(c, [
+                    dyn(c.name), dyn(c.env.filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')),
+                    dyn(oldObject.spec.template.spec.containers.exists(other, other.name == 'operator'))]) ||
+                  object.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(c, c.env.exists(e,
+                    e.name == 'MANAGED_SERVICE' && (has(e.valueFrom) || e.?value.orValue('').matches(r'^ARO-HCP$|\$\(')))).map(c, c.name).exists(name, !(name in
+                  oldObject.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(c, c.env.exists(e,
+                    e.name == 'MANAGED_SERVICE' && (has(e.valueFrom) || e.?value.orValue('').matches(r'^ARO-HCP$|\$\(')))).map(c, c.name))))
+            ) && !(object.metadata.?annotations[?'iptag-guard/ignore'].orValue('') == 'true')) &&
+          (request.operation == 'CREATE' || !has(oldObject.metadata.deletionTimestamp))
   # The complement, so a write makes one call. It never blocks while the webhook is down.
   - name: others.validate.iptag-guard
     failurePolicy: Ignore
     admissionReviewVersions: [v1]
-    sideEffects: None
+    # It writes Events, but never for a dry run.
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 2
     clientConfig:
       service:
@@ -148,7 +211,7 @@ webhooks:
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
-        operations: [CREATE, UPDATE]
+        operations: [CREATE, UPDATE, DELETE]
         # A write to the status can change annotations too.
         resources: [services, services/status]
         scope: Namespaced
@@ -158,19 +221,139 @@ webhooks:
         resources: [deployments]
         scope: Namespaced
     matchConditions:
-      - name: tags-or-a-near-miss-and-no-change
+      - name: relevant-and-no-change
         expression: |-
-          (request.kind.kind == 'Service'
-            ? object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'].hasValue() ||
-              object.metadata.?annotations.orValue({}).exists(key,
-                key != 'service.beta.kubernetes.io/azure-pip-tags' &&
-                key.matches('(?i)azure.?pip.?(i|.*tag)|azure[^/]*-ip-tags?$|p.?i.?p.?ip.?tags?$'))
+          (request.operation == 'DELETE'
+            ? oldObject.spec.?type.orValue('') == 'LoadBalancer' && !has(oldObject.spec.loadBalancerClass) &&
+              size(oldObject.?status.?loadBalancer.?ingress.orValue([])) > 0 &&
+              (oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-load-balancer-internal'].orValue('') != 'true' ||
+               oldObject.status.loadBalancer.ingress.exists(point,
+                 !point.?ip.orValue('10.').matches(r'^(10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|f[cd])')))
+            : request.kind.kind == 'Service'
+            ? object.metadata.?annotations.orValue({}).exists(key,
+                key.matches('(?i)(az|ure|pi)[^/]*p[^/]*(ta|ag|gs|tg|at)[^/]{0,3}$')) || (request.operation == 'CREATE'
+              ? object.spec.?type.orValue('') == 'LoadBalancer' &&
+                (has(object.metadata.annotations) || has(object.spec.loadBalancerIP))
+              : 'LoadBalancer' in [object.spec.?type.orValue(''), oldObject.spec.?type.orValue('')] &&
+                (object.metadata.?annotations != oldObject.metadata.?annotations ||
+                 (object.spec.?type != oldObject.spec.?type || object.spec.?ipFamilies != oldObject.spec.?ipFamilies ||
+                  object.spec.?loadBalancerIP != oldObject.spec.?loadBalancerIP ||
+                  ['load-balancer-internal', 'load-balancer-ipv4', 'load-balancer-ipv6', 'load-balancer-resource-group',
+                   'pip-name', 'pip-name-ipv6', 'pip-prefix-id', 'pip-prefix-id-ipv6'].exists(key,
+                    object.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)] !=
+                    oldObject.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)]))))
             : object.spec.template.spec.containers.exists(c, c.?env.orValue([]).exists(e,
-                e.name.matches('(?i)shared.?ingress.*(tags|pip)|pip.?ip.?tags$')))) &&
-          !(request.operation == 'UPDATE' && (request.kind.kind == 'Service'
-            ? object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'] !=
-              oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags']
-            : object.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != []) !=
-              oldObject.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != []))) &&
-          object.metadata.?annotations[?'iptag-guard/ignore'].orValue('') != 'true' &&
-          !has(object.metadata.deletionTimestamp)
+                e.name.matches('(?i)(shared|ingress).*(tag|pip)|pip.?ip.?tag')))) &&
+          !(request.operation == 'DELETE'
+            ? oldObject.spec.?type.orValue('') == 'LoadBalancer' && !has(oldObject.spec.loadBalancerClass) &&
+              size(oldObject.?status.?loadBalancer.?ingress.orValue([])) > 0 &&
+              (oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-load-balancer-internal'].orValue('') != 'true' ||
+               oldObject.status.loadBalancer.ingress.exists(point,
+                 !point.?ip.orValue('10.').matches(r'^(10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|f[cd])'))) &&
+              ((oldObject.metadata.?annotations[?'iptag-guard/protect'].orValue('') == 'true' ||
+               oldObject.metadata.?labels[?'iptag-guard/protect'].orValue('') == 'true') || false) &&
+              !(oldObject.metadata.?annotations[?'iptag-guard/ignore'].orValue('') == 'true')
+            : request.operation == 'UPDATE' && (request.kind.kind == 'Service'
+              ? object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'] !=
+                oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'] ||
+                (object.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() &&
+                 ['iptag-guard/retained-ip-tags', 'iptag-guard/retained-ip-family'].exists(key,
+                   object.metadata.annotations[?key] != oldObject.metadata.?annotations[?key])) ||
+                (oldObject.spec.?type.orValue('') == 'LoadBalancer' && !has(oldObject.spec.loadBalancerClass) &&
+                 size(oldObject.?status.?loadBalancer.?ingress.orValue([])) > 0 &&
+                 (oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-load-balancer-internal'].orValue('') != 'true' ||
+                  oldObject.status.loadBalancer.ingress.exists(point,
+                    !point.?ip.orValue('10.').matches(r'^(10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|f[cd])'))) &&
+                 ((oldObject.metadata.?annotations[?'iptag-guard/protect'].orValue('') == 'true' ||
+                  oldObject.metadata.?labels[?'iptag-guard/protect'].orValue('') == 'true') || false) &&
+                 (object.spec.?type != oldObject.spec.?type || object.spec.?ipFamilies != oldObject.spec.?ipFamilies ||
+                  object.spec.?loadBalancerIP != oldObject.spec.?loadBalancerIP ||
+                  ['load-balancer-internal', 'load-balancer-ipv4', 'load-balancer-ipv6', 'load-balancer-resource-group',
+                   'pip-name', 'pip-name-ipv6', 'pip-prefix-id', 'pip-prefix-id-ipv6'].exists(key,
+                    object.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)] !=
+                    oldObject.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)])))
+              : object.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) +
+                oldObject.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) != [] && (
+                  object.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).map(c, [
+                    dyn(c.name), dyn(c.env.filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')),
+                    dyn(object.spec.template.spec.containers.exists(other, other.name == 'operator'))]) !=
+                  oldObject.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).map(c, [
+                    dyn(c.name), dyn(c.env.filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')),
+                    dyn(oldObject.spec.template.spec.containers.exists(other, other.name == 'operator'))]) ||
+                  object.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(c, c.env.exists(e,
+                    e.name == 'MANAGED_SERVICE' && (has(e.valueFrom) || e.?value.orValue('').matches(r'^ARO-HCP$|\$\(')))).map(c, c.name).exists(name, !(name in
+                  oldObject.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(c, c.env.exists(e,
+                    e.name == 'MANAGED_SERVICE' && (has(e.valueFrom) || e.?value.orValue('').matches(r'^ARO-HCP$|\$\(')))).map(c, c.name))))
+            ) && !(object.metadata.?annotations[?'iptag-guard/ignore'].orValue('') == 'true')) &&
+          (request.operation == 'CREATE' || !has(oldObject.metadata.deletionTimestamp))
+  - name: namespaces.validate.iptag-guard
+    failurePolicy: Ignore
+    admissionReviewVersions: [v1]
+    # It writes Events, but never for a dry run.
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 2
+    clientConfig:
+      service:
+        namespace: "iptag-guard"
+        name: iptag-guard
+        port: 443
+        path: /validate
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["iptag-guard","kube-system"]
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [DELETE]
+        resources: [namespaces]
+        scope: Cluster
+    matchConditions:
+      - name: not-protected-by-name
+        expression: |-
+          !(false && !(oldObject.metadata.?annotations[?'iptag-guard/ignore'].orValue('') == 'true')) &&
+          (request.operation == 'CREATE' || !has(oldObject.metadata.deletionTimestamp))
+  # A rule for a resource that the cluster lacks matches nothing, so no CRD has to exist.
+  - name: carriers.validate.iptag-guard
+    failurePolicy: Ignore
+    admissionReviewVersions: [v1]
+    # It writes Events, but never for a dry run.
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 2
+    clientConfig:
+      service:
+        namespace: "iptag-guard"
+        name: iptag-guard
+        port: 443
+        path: /validate
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["iptag-guard","kube-system"]
+    rules:
+      - apiGroups: [approuting.kubernetes.azure.com]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [nginxingresscontrollers]
+        scope: "*"
+      - apiGroups: [gateway.envoyproxy.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [envoyproxies]
+        scope: "*"
+      - apiGroups: [gateway.networking.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [gateways]
+        scope: "*"
+      - apiGroups: [operator.openshift.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [ingresscontrollers]
+        scope: "*"
+    matchConditions:
+      - name: not-being-deleted
+        expression: |-
+          (request.operation == 'CREATE' || !has(oldObject.metadata.deletionTimestamp))

@@ -1,21 +1,22 @@
 //! Answers AdmissionReviews. It knows the wire format, and nothing of HTTP.
 
-mod managed_fields;
+mod action;
 mod patch;
 mod reply;
+mod request;
 mod review;
 #[cfg(test)]
 mod tests;
 
-pub use managed_fields::without_managed_fields;
-pub use reply::rule_ids;
+pub use action::{Action, rule_ids};
+pub use reply::Outcome;
 pub use review::{NotAReview, Review, Subject};
 
 use crate::core::judge::judge;
+use crate::core::model::{Meta, Object};
 use crate::core::mutation;
 use crate::core::policy::Verdict;
-use crate::core::settings::Settings;
-use crate::core::view::View;
+use crate::core::provider::{Leaving, World};
 use reply::Reply;
 
 /// A reply, with what logs and metrics need to know of it.
@@ -25,34 +26,32 @@ pub struct Answer {
     pub verdicts: Vec<Verdict>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Allowed,
-    Warned,
-    Denied,
-    Patched,
-}
-
-pub fn validate(review: &Review<'_>, view: &View, settings: &Settings) -> Answer {
+pub fn validate(review: &Review<'_>, world: World<'_>) -> Answer {
     let mut reply = Reply::allow(review);
     let mut verdicts = Vec::new();
     match &review.subject {
         Subject::Other => {}
-        Subject::Unreadable(cause) => reply.unreadable(cause, settings.warn_only),
-        Subject::Change { new, .. } if new.meta().is_ignored() => {}
+        Subject::Unreadable { cause, is_fatal } => {
+            reply.unreadable(cause, *is_fatal && !world.settings.warn_only)
+        }
         Subject::Change { old, new } => {
-            verdicts = judge(old.as_ref(), new, view, settings);
-            reply.report(&verdicts);
+            let meta = new.as_ref().or(old.as_ref()).map(Object::meta);
+            let together = meta
+                .filter(|_| review.in_collection)
+                .map(|meta| Leaving::Namespace(&meta.namespace));
+            let leaving = together.unwrap_or(world.leaving);
+            verdicts = judge(old.as_ref(), new.as_ref(), World { leaving, ..world });
+            reply.report(&verdicts, meta.is_some_and(Meta::is_ignored));
         }
     }
     Answer { outcome: reply.outcome(), body: reply.into_json(), verdicts }
 }
 
 /// Never denies: an object that cannot be read is for the validator to refuse.
-pub fn mutate(review: &Review<'_>, view: &View, settings: &Settings) -> Answer {
+pub fn mutate(review: &Review<'_>, world: World<'_>) -> Answer {
     let mut reply = Reply::allow(review);
-    if let Subject::Change { old, new } = &review.subject {
-        let edits = mutation::edits(old.as_ref(), new, view, settings);
+    if let Subject::Change { old, new: Some(new) } = &review.subject {
+        let edits = mutation::edits(old.as_ref(), new, world);
         if !edits.is_empty() {
             reply.patch(&patch::for_annotations(&new.meta().annotations, edits));
         }

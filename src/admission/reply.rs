@@ -7,13 +7,22 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
 
-use super::{Outcome, Review};
-use crate::core::policy::{Excuse, Verdict};
+use super::action::{Action, rule_ids};
+use super::review::Review;
+use crate::core::policy::Verdict;
 
 const WARNING_BYTES: usize = 256;
 /// The API server passes on 4,096 characters of warnings in all.
 const MOST_WARNINGS: usize = 16;
 const MOST_DENIALS: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Allowed,
+    Warned,
+    Denied,
+    Patched,
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,37 +68,32 @@ impl<'a> Reply<'a> {
         self.response.status = Some(Status { code: 403, reason: "Forbidden", message });
     }
 
-    pub fn unreadable(&mut self, cause: &str, warn_only: bool) {
+    pub fn unreadable(&mut self, cause: &str, is_fatal: bool) {
         let message = format!("iptag-guard cannot read the object: {cause}");
-        if warn_only {
-            self.response.warnings.push(cut(message));
-        } else {
+        if is_fatal {
             self.response.audit_annotations.insert("denied", "unreadable".into());
             self.deny(message);
+        } else {
+            self.response.warnings.push(cut(message));
         }
     }
 
-    pub fn report(&mut self, verdicts: &[Verdict]) {
+    /// Of an object that `is_ignored`, only the audit log is told.
+    pub fn report(&mut self, verdicts: &[Verdict], is_ignored: bool) {
+        for action in Action::taken(verdicts) {
+            let ([_, key, ..], mut verdicts) = (action.names(), action.among(verdicts));
+            let value = match action {
+                Action::Denied | Action::WouldDeny => Some(rule_ids(verdicts)),
+                _ => verdicts
+                    .next()
+                    .map(|first| format!("[{}] {}", first.finding.rule.id, first.finding.fault)),
+            };
+            self.response.audit_annotations.extend(value.map(|value| (key, value)));
+        }
         let (denied, mut warned): (Vec<&Verdict>, Vec<&Verdict>) =
             verdicts.iter().partition(|verdict| verdict.denies());
-        let audit = &mut self.response.audit_annotations;
-        let would_deny =
-            rule_ids(verdicts.iter().filter(|verdict| verdict.excuse == Some(Excuse::WarnMode)));
-        if !would_deny.is_empty() {
-            audit.insert("would-deny", would_deny);
-        }
-        if denied.is_empty() {
-            if let Some(accepted) =
-                warned.iter().find(|verdict| verdict.excuse == Some(Excuse::Acknowledged))
-            {
-                audit.insert(
-                    "acknowledged",
-                    format!("[{}] {}", accepted.finding.rule.id, accepted.finding.fault),
-                );
-            }
-        } else {
-            audit.insert("denied", rule_ids(denied.iter().copied()));
-            let mut message = String::with_capacity(512);
+        if !denied.is_empty() {
+            let mut message = String::with_capacity(768);
             for verdict in denied.iter().take(MOST_DENIALS) {
                 // With several findings, each starts its own line under the API server's preamble.
                 _ = write!(message, "{}{verdict}", if denied.len() > 1 { "\n" } else { "" });
@@ -99,8 +103,10 @@ impl<'a> Reply<'a> {
             }
             self.deny(message);
         }
+        warned.retain(|verdict| !is_ignored && Action::of(verdict) != Action::Ignored);
         warned.sort_by_key(|verdict| verdict.excuse.is_none());
-        self.response.warnings = warned.into_iter().take(MOST_WARNINGS).map(warning).collect();
+        self.response.warnings =
+            warned.into_iter().flat_map(warnings).take(MOST_WARNINGS).collect();
     }
 
     pub fn patch(&mut self, patch: &serde_json::Value) {
@@ -118,32 +124,26 @@ impl<'a> Reply<'a> {
     }
 
     pub fn into_json(self) -> Vec<u8> {
-        let mut body = Vec::with_capacity(if self.response.allowed { 256 } else { 1000 });
+        let mut body = Vec::with_capacity(if self.response.allowed { 256 } else { 1500 });
         serde_json::to_writer(&mut body, &self).expect("strings and numbers always serialize");
         body
     }
 }
 
-/// The distinct rules of `verdicts`, with commas between them.
-pub fn rule_ids<'a>(verdicts: impl Iterator<Item = &'a Verdict>) -> String {
-    let mut ids: Vec<&str> = verdicts.map(|verdict| verdict.finding.rule.id).collect();
-    ids.sort_unstable();
-    ids.dedup();
-    ids.join(",")
-}
-
-/// The fullest wording that fits. A fix is left out whole, since half a command is worse than none.
-fn warning(verdict: &Verdict) -> String {
+/// One warning, or the message and the fix as two. A fix that is too long is left out whole, since
+/// half a command is worse than none.
+fn warnings(verdict: &Verdict) -> Vec<String> {
     let (id, whole) = (verdict.finding.rule.id, verdict.to_string());
     if whole.len() <= WARNING_BYTES {
-        return whole;
+        return vec![whole];
     }
-    let mut text = format!("[{id}] {}", verdict.message());
-    if text.len() > WARNING_BYTES {
-        text = format!("[{id}] {}", verdict.fault());
-    }
-    let with_pointer = format!("{text}. See: iptag-guard explain {id}");
-    if with_pointer.len() <= WARNING_BYTES { with_pointer } else { cut(text) }
+    let line =
+        |text: &str| Some(format!("[{id}] {text}")).filter(|line| line.len() <= WARNING_BYTES);
+    let message =
+        line(&verdict.message()).unwrap_or_else(|| cut(format!("[{id}] {}", verdict.fault())));
+    let fix = line(&verdict.finding.fix)
+        .unwrap_or_else(|| format!("[{id}] See: iptag-guard explain {id}"));
+    vec![message, fix]
 }
 
 fn cut(mut text: String) -> String {

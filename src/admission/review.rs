@@ -1,12 +1,13 @@
-//! Reads an AdmissionReview in one pass, keeping only what the rules need.
+//! Reads an AdmissionReview, keeping only what the rules need.
 
 use std::borrow::Cow;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
-use crate::core::model::de::{Map, Text, or_default};
-use crate::core::model::{Deployment, Object, Service};
+use super::request::{GroupKind, Request, Slot};
+use crate::core::model::de::{self, Map};
+use crate::core::model::{CarrierKind, Deployment, Meta, Object, Service};
 use crate::core::text;
 
 /// The API server's are 36 characters. A reply echoes it, and must stay small.
@@ -20,126 +21,49 @@ pub struct Review<'a> {
     pub api_version: Cow<'a, str>,
     pub uid: Cow<'a, str>,
     pub user: Cow<'a, str>,
+    pub kind: GroupKind<'a>,
     pub dry_run: bool,
+    /// One delete of a collection, whose other items are reviewed at the same time.
+    pub in_collection: bool,
     pub subject: Subject,
 }
 
 #[expect(clippy::large_enum_variant, reason = "it lives on the stack for one request")]
 pub enum Subject {
-    Change {
-        old: Option<Object>,
-        new: Object,
-    },
+    /// A create has no old object, and a delete no new one.
+    Change { old: Option<Object>, new: Option<Object> },
     /// A kind, operation or subresource that no rule is about.
     Other,
-    /// Holds the cause.
-    Unreadable(String),
+    /// With whether that is a reason to refuse it.
+    Unreadable { cause: String, is_fatal: bool },
 }
 
 #[derive(Deserialize)]
-#[serde(
-    rename_all = "camelCase",
-    expecting = "a JSON object",
-    bound(deserialize = "T: Deserialize<'de>")
-)]
-struct Envelope<'a, T> {
+#[serde(rename_all = "camelCase", expecting = "a JSON object")]
+struct Envelope<'a, const EAGER: bool> {
     #[serde(borrow)]
     api_version: Cow<'a, str>,
     #[serde(borrow)]
     kind: Cow<'a, str>,
     #[serde(borrow)]
-    request: Request<'a, T>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "an admission request")]
-struct Request<'a, T> {
-    #[serde(borrow)]
-    uid: Cow<'a, str>,
-    #[serde(borrow)]
-    kind: GroupKind<'a>,
-    #[serde(borrow, default, deserialize_with = "or_default")]
-    sub_resource: Text<'a>,
-    #[serde(borrow, default, deserialize_with = "or_default")]
-    name: Text<'a>,
-    #[serde(borrow, default, deserialize_with = "or_default")]
-    namespace: Text<'a>,
-    #[serde(borrow)]
-    operation: Cow<'a, str>,
-    #[serde(borrow, default, deserialize_with = "or_default")]
-    user_info: User<'a>,
-    #[serde(default, deserialize_with = "or_default")]
-    dry_run: bool,
-    object: Option<Map<T>>,
-    old_object: Option<Map<T>>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "a group and kind")]
-struct GroupKind<'a> {
-    #[serde(borrow, default, deserialize_with = "or_default")]
-    group: Text<'a>,
-    #[serde(borrow)]
-    kind: Cow<'a, str>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(expecting = "user information")]
-struct User<'a> {
-    #[serde(borrow, default, deserialize_with = "or_default")]
-    username: Text<'a>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Service,
-    Deployment,
+    request: Request<'a, EAGER>,
 }
 
 impl<'a> Review<'a> {
     pub fn read(body: &'a str) -> Result<Self, NotAReview> {
-        // The API server names the kind near the start, so this guess saves it a second pass.
-        let head = &body[..body.floor_char_boundary(256)];
-        let guess = if head.contains("\"Deployment\"") { Kind::Deployment } else { Kind::Service };
-        if let Some(review) = Self::read_as(guess, body) {
-            return review;
+        // The second reading tells a broken envelope from a broken object.
+        match serde_json::from_str::<Envelope<'a, true>>(body) {
+            Ok(envelope) => envelope.into_review(),
+            Err(_) => serde_json::from_str::<Envelope<'a, false>>(body)
+                .map_err(|error| NotAReview(brief(&error)))?
+                .into_review(),
         }
-        let envelope: Envelope<'a, IgnoredAny> =
-            serde_json::from_str(body).map_err(|error| NotAReview(brief(&error)))?;
-        let Some(kind) = envelope.request.judged_kind() else {
-            return envelope.into_review(Subject::Other);
-        };
-        Self::read_as(kind, body).unwrap_or_else(|| {
-            let cause = match kind {
-                Kind::Service => why_unreadable::<Service>(body),
-                Kind::Deployment => why_unreadable::<Deployment>(body),
-            };
-            envelope.into_review(Subject::Unreadable(cause))
-        })
-    }
-
-    fn read_as(kind: Kind, body: &'a str) -> Option<Result<Self, NotAReview>> {
-        match kind {
-            Kind::Service => Self::read_typed::<Service>(kind, body),
-            Kind::Deployment => Self::read_typed::<Deployment>(kind, body),
-        }
-    }
-
-    fn read_typed<T: Deserialize<'a> + Into<Object>>(
-        kind: Kind,
-        body: &'a str,
-    ) -> Option<Result<Self, NotAReview>> {
-        let mut envelope: Envelope<'a, T> = serde_json::from_str(body).ok()?;
-        (envelope.request.judged_kind() == Some(kind)).then(|| {
-            let subject = envelope.request.take_subject();
-            envelope.into_review(subject)
-        })
     }
 }
 
-impl<'a, T> Envelope<'a, T> {
-    fn into_review(self, subject: Subject) -> Result<Review<'a>, NotAReview> {
-        let Self { api_version, kind, request } = self;
+impl<'a, const EAGER: bool> Envelope<'a, EAGER> {
+    fn into_review(self) -> Result<Review<'a>, NotAReview> {
+        let Self { api_version, kind, mut request } = self;
         let flaw = if kind != "AdmissionReview" {
             format!("its kind is {}", text::quote(&kind))
         } else if !matches!(&*api_version, "admission.k8s.io/v1" | "admission.k8s.io/v1beta1") {
@@ -148,63 +72,101 @@ impl<'a, T> Envelope<'a, T> {
             format!("request.uid is empty, or longer than {MAX_UID} bytes")
         } else if !matches!(&*request.operation, "CREATE" | "UPDATE" | "DELETE" | "CONNECT") {
             format!("request.operation is {}", text::quote(&request.operation))
+        } else if request.kind.kind.is_empty() {
+            "request.kind is missing".into()
         } else {
             return Ok(Review {
+                subject: subject(&mut request),
+                in_collection: request.operation == "DELETE" && request.name.is_empty(),
                 api_version,
                 uid: request.uid,
-                user: request.user_info.username.0,
+                user: request.user,
+                kind: request.kind,
                 dry_run: request.dry_run,
-                subject,
             });
         };
         Err(NotAReview(flaw))
     }
 }
 
-impl<T> Request<'_, T> {
-    fn judged_kind(&self) -> Option<Kind> {
-        match (&*self.operation, &*self.kind.group.0, &*self.kind.kind, &*self.sub_resource.0) {
-            // A write to the status can change annotations too.
-            ("CREATE" | "UPDATE", "", "Service", "" | "status") => Some(Kind::Service),
-            ("CREATE" | "UPDATE", "apps", "Deployment", "") => Some(Kind::Deployment),
-            _ => None,
+fn subject<const EAGER: bool>(request: &mut Request<'_, EAGER>) -> Subject {
+    let (kind, operation) = (&request.kind, &*request.operation);
+    let carrier =
+        CarrierKind::find(&kind.group.0, &kind.kind).filter(|carrier| carrier.list.is_empty());
+    let is_judged = match (operation, &*request.sub_resource) {
+        // A write to the status can change annotations too.
+        ("CREATE" | "UPDATE", "status") => kind.is_service(),
+        ("CREATE" | "UPDATE", "") => kind.is_service() || kind.is_deployment() || carrier.is_some(),
+        ("DELETE", "") => {
+            request.old.is_some() && (kind.is_service() || kind.is_namespace() || carrier.is_some())
         }
+        _ => false,
+    };
+    let old = request.old.take().filter(|_| operation != "CREATE");
+    let new = request.new.take().filter(|_| operation != "DELETE");
+    let missing = match (operation, &old, &new) {
+        _ if !is_judged => return Subject::Other,
+        ("CREATE" | "UPDATE", _, None) => Some("request.object is missing"),
+        ("UPDATE", None, _) => Some("request.oldObject is missing from an UPDATE"),
+        _ => None,
+    };
+    if let Some(cause) = missing {
+        return Subject::Unreadable { cause: cause.into(), is_fatal: true };
     }
-
-    fn take_subject(&mut self) -> Subject
-    where
-        T: Into<Object>,
-    {
-        let complete = |Map(object): Map<T>| {
-            let mut object: Object = object.into();
-            let meta = object.meta_mut();
-            for (field, known) in
-                [(&mut meta.namespace, &self.namespace), (&mut meta.name, &self.name)]
-            {
-                if field.is_empty() {
-                    field.push_str(&known.0);
+    // Refusing what cannot be read must not leave an object that nobody can mend or remove.
+    let is_exempt = |slot: &Slot<'_>| {
+        let Slot::Raw(raw) = slot else { return false };
+        matches!(de::at::<_, Meta>(*raw, &["metadata"]), Ok(Some(meta)) if meta.is_ignored() || meta.terminating
+            || (operation == "DELETE" && !meta.has_protect_mark()))
+    };
+    let is_fatal = carrier.is_none() && !new.as_ref().or(old.as_ref()).is_some_and(is_exempt);
+    let read = |slot: Option<Slot<'_>>, field: &str| -> Result<Option<Object>, String> {
+        let mut object = match slot {
+            None => return Ok(None),
+            Some(Slot::Read(object)) => object,
+            Some(Slot::Raw(raw)) => match carrier {
+                Some(carrier) => Object::Carrier(
+                    carrier.read(raw).map_err(|error| format!("{field}: {}", brief(&error)))?,
+                ),
+                None if kind.is_service() => Object::Service(traced::<Service>(raw, field)?),
+                None if kind.is_deployment() => {
+                    Object::Deployment(traced::<Deployment>(raw, field)?)
                 }
-            }
-            object
+                None => {
+                    Object::Namespace(de::at(raw, &["metadata"]).ok().flatten().unwrap_or_default())
+                }
+            },
         };
-        let is_update = self.operation == "UPDATE";
-        match (self.old_object.take().filter(|_| is_update), self.object.take()) {
-            (_, None) => Subject::Unreadable("request.object is missing".into()),
-            (None, _) if is_update => {
-                Subject::Unreadable("request.oldObject is missing from an UPDATE".into())
-            }
-            (old, Some(new)) => Subject::Change { old: old.map(complete), new: complete(new) },
+        let is_namespaced = !matches!(object, Object::Namespace(_));
+        let meta = object.meta_mut();
+        if meta.namespace.is_empty() && is_namespaced {
+            meta.namespace.push_str(&request.namespace);
         }
+        if meta.name.is_empty() {
+            meta.name.push_str(&request.name);
+        }
+        Ok(Some(object))
+    };
+    match read(new, "request.object").and_then(|new| Ok((read(old, "request.oldObject")?, new))) {
+        Ok((old, mut new)) => {
+            if let (Some(Object::Service(old)), Some(Object::Service(new)), "status") =
+                (&old, &mut new, &*request.sub_resource)
+            {
+                // The API server keeps the old spec, but only after mutation.
+                new.spec = old.spec.clone();
+            }
+            Subject::Change { old, new }
+        }
+        Err(cause) => Subject::Unreadable { cause, is_fatal },
     }
 }
 
-/// Tracking the path to a field is slow, so it is done only once a plain read has failed.
-fn why_unreadable<'a, T: Deserialize<'a>>(body: &'a str) -> String {
-    let reader = &mut serde_json::Deserializer::from_str(body);
-    serde_path_to_error::deserialize::<_, Envelope<'a, T>>(reader)
-        .err()
-        .map(|error| brief(&error))
-        .unwrap_or_default()
+/// Tracks the path to the field that fails, which is too slow for the usual case.
+fn traced<'a, T: Deserialize<'a>>(raw: &'a RawValue, field: &str) -> Result<T, String> {
+    serde_path_to_error::deserialize(raw).map(|Map(object)| object).map_err(|error| {
+        let dot = if error.path().iter().len() == 0 { ": " } else { "." };
+        format!("{field}{dot}{}", brief(&error))
+    })
 }
 
 fn brief(error: &impl ToString) -> String {

@@ -1,187 +1,267 @@
-//! Random edits through the mutator, the validator and the model of Azure.
+//! Random histories of several Services, through the mutator, the validator and the model of Azure.
+
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use kit::model::Azure;
-use kit::{ACKNOWLEDGE, NON_PROD, REFUSED_PAIR, RETAINED, ROUTING, TAGS, UNPRIVILEGED, objects};
+use kit::model::{Azure, GROUP, Scenario};
+use kit::{
+    INTERNAL, NON_PROD, PIN, PIP_NAME, REFUSED_PAIR, RETAINED, ROUTING, TAGS, UNPRIVILEGED, objects,
+};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Answer, Review, mutate, validate};
+use crate::core::model::Service;
+use crate::core::provider::World;
 use crate::core::settings::Settings;
 use crate::core::view::View;
 
-const VALID: [&str; 8] = [
+const NAMES: [&str; 3] = ["edge", "api", "third"];
+const VALUES: [&str; 8] = [
     "",
     ROUTING,
-    " RoutingPreference = Internet",
     NON_PROD,
+    " FirstPartyUsage = /NonProd,",
     UNPRIVILEGED,
-    "NetworkDomain=/Edge",
     "NetworkDomain=/Edge,FirstPartyUsage=/NonProd",
-    "FirstPartyUsage=/NonProd,NetworkDomain=/Edge,",
-];
-const INVALID: [&str; 6] = [
     REFUSED_PAIR,
     "oops",
-    "FirstPartyUsage=",
-    "Team=blue",
-    "RoutingPreference=Fast",
-    "FirstPartyUsage=/A,FirstPartyUsage=/B",
 ];
-const INTERNAL: &str = "service.beta.kubernetes.io/azure-load-balancer-internal";
-const PIN: &str = "service.beta.kubernetes.io/azure-load-balancer-ipv4";
 const PREFIX: &str = "service.beta.kubernetes.io/azure-pip-prefix-id";
+const OTHER_GROUP: &str = "service.beta.kubernetes.io/azure-load-balancer-resource-group";
+const LOSS: [&str; 4] = ["ip-recreate", "ip-release", "ip-delete", "shared-ip-conflict"];
 
 #[derive(Clone, Debug)]
 enum Step {
-    Set(&'static str),
-    SetAcknowledged(&'static str),
-    Remove,
+    Tags(&'static str),
+    Untag,
     /// As `kubectl replace` does.
     DropRecord,
+    ForgeRecord(&'static str),
     Toggle(&'static str, &'static str),
-    TogglePin,
+    /// To the IPv4 address that is this far into Azure's list, by address or by name.
+    Pin(usize, bool),
+    Unpin,
     ToggleType,
     ToggleDualStack,
+    Delete,
 }
 
 fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
-        8 => select(&VALID[..]).prop_map(Step::Set),
-        2 => select(&INVALID[..]).prop_map(Step::Set),
-        2 => select(&VALID[..]).prop_map(Step::SetAcknowledged),
-        4 => Just(Step::Remove),
-        2 => Just(Step::DropRecord),
-        1 => Just(Step::Toggle(INTERNAL, "true")),
-        1 => Just(Step::Toggle(PREFIX, "/publicIPPrefixes/one")),
-        1 => Just(Step::TogglePin),
+        8 => select(&VALUES[..]).prop_map(Step::Tags),
+        3 => Just(Step::Untag),
+        1 => Just(Step::DropRecord),
+        1 => select(&VALUES[..]).prop_map(Step::ForgeRecord),
+        3 => select(&[(INTERNAL, "true"), (PREFIX, "/publicIPPrefixes/one"), (OTHER_GROUP, "ips"), (PIP_NAME, "missing")][..])
+            .prop_map(|(key, value)| Step::Toggle(key, value)),
+        6 => (0..4_usize, any::<bool>()).prop_map(|(index, by_name)| Step::Pin(index, by_name)),
+        2 => Just(Step::Unpin),
         1 => Just(Step::ToggleType),
         2 => Just(Step::ToggleDualStack),
+        2 => Just(Step::Delete),
     ]
 }
 
-fn apply(step: &Step, service: &mut Value) {
-    let address = service["status"]["loadBalancer"]["ingress"][0]["ip"]
-        .as_str()
-        .filter(|ip| ip.starts_with("203."))
-        .map(String::from);
-    let annotations = service["metadata"]["annotations"].as_object_mut().unwrap();
-    let mut toggle = |key: &str, value: Option<&str>| {
-        if let (None, Some(value)) = (annotations.remove(key), value) {
-            annotations.insert(key.into(), value.into());
-        }
+type History = Vec<(&'static str, Vec<Step>)>;
+
+fn history() -> impl Strategy<Value = History> {
+    prop::collection::vec((select(&NAMES[..]), prop::collection::vec(step(), 1..3)), 1..14)
+}
+
+/// The Service after `steps`, or `None` for a delete.
+fn edited(scenario: &Scenario, name: &str, serial: usize, steps: &[Step]) -> Option<Value> {
+    let (old, uid) =
+        (scenario.services.get(name), format!("{serial:08x}-3a4b-4c5d-8e9f-0a1b2c3d4e5f"));
+    let fresh = || {
+        objects::expand(
+            &json!({"annotations": {"team": "web"}, "metadata": {"name": name, "uid": uid}}),
+        )
     };
-    match *step {
-        Step::Toggle(key, value) => toggle(key, Some(value)),
-        Step::TogglePin => toggle(PIN, address.as_deref()),
-        Step::Remove => toggle(TAGS, None),
-        Step::DropRecord => annotations.retain(|key, _| !key.starts_with("iptag-guard/retained")),
-        Step::Set(tags) => _ = annotations.insert(TAGS.into(), tags.into()),
-        Step::SetAcknowledged(tags) => {
-            annotations.insert(TAGS.into(), tags.into());
-            annotations
-                .insert(ACKNOWLEDGE.into(), if tags.is_empty() { "none" } else { tags }.into());
+    let mut new = old.cloned().unwrap_or_else(fresh);
+    let uid = new["metadata"]["uid"].as_str().unwrap().to_owned();
+    for step in steps {
+        let toggle =
+            |value: &mut Value, [a, b]: [Value; 2]| *value = if *value == a { b } else { a };
+        let annotations = new["metadata"]["annotations"].as_object_mut().unwrap();
+        if matches!(step, Step::Pin(..) | Step::Unpin | Step::Toggle(PREFIX, _)) {
+            annotations.retain(|key, _| key != PIN && key != PIP_NAME && key != PREFIX);
         }
-        Step::ToggleType => {
-            service["spec"]["type"] =
-                if service["spec"]["type"] == "ClusterIP" { "LoadBalancer" } else { "ClusterIP" }
-                    .into();
-        }
-        Step::ToggleDualStack => {
-            service["spec"]["ipFamilies"] = if service["spec"]["ipFamilies"] == json!(["IPv4"]) {
-                json!(["IPv4", "IPv6"])
-            } else {
-                json!(["IPv4"])
-            };
+        match *step {
+            Step::Tags(tags) => _ = annotations.insert(TAGS.into(), tags.into()),
+            Step::Untag => _ = annotations.remove(TAGS),
+            Step::DropRecord => {
+                annotations.retain(|key, _| !key.starts_with("iptag-guard/retained"))
+            }
+            // Nobody knows the UID before the create.
+            Step::ForgeRecord(tags) if old.is_some() => {
+                _ = annotations.insert(RETAINED.into(), format!("{uid}:{tags}").into())
+            }
+            Step::Toggle(key, value) if annotations.remove(key).is_none() => {
+                _ = annotations.insert(key.into(), value.into())
+            }
+            Step::Pin(index, by_name) => {
+                let ip = scenario
+                    .azure
+                    .public_ips
+                    .values()
+                    .filter(|ip| !ip.is_v6())
+                    .cycle()
+                    .nth(index)
+                    .unwrap();
+                let (key, value) = if by_name { (PIP_NAME, &ip.name) } else { (PIN, &ip.address) };
+                annotations.insert(key.into(), value.as_str().into());
+            }
+            Step::ToggleType => {
+                toggle(&mut new["spec"]["type"], ["LoadBalancer".into(), "ClusterIP".into()])
+            }
+            Step::ToggleDualStack => {
+                toggle(&mut new["spec"]["ipFamilies"], [json!(["IPv4"]), json!(["IPv4", "IPv6"])])
+            }
+            Step::Delete if old.is_some() => return None,
+            _ => {}
         }
     }
+    Some(new)
 }
 
-fn ask(
-    route: fn(&Review<'_>, &View, &Settings) -> Answer,
-    old: Option<&Value>,
-    new: &Value,
+fn start(in_place: bool) -> Scenario {
+    let mut azure = Azure::new(in_place);
+    azure.add(GROUP, "mine", "198.51.100.1");
+    azure.add("ips", "spare", "198.51.100.2");
+    Scenario { azure, ..Scenario::default() }
+}
+
+/// What the API server does with a write: mutate, then validate. Returns the rules that deny and warn.
+fn admit(
+    scenario: &Scenario,
+    name: &str,
+    new: &mut Option<Value>,
     settings: &Settings,
-) -> Value {
-    let body = objects::review(old, new).to_string();
-    let answer = route(&Review::read(&body).unwrap(), &View::default(), settings);
-    serde_json::from_slice::<Value>(&answer.body).unwrap()["response"].take()
-}
-
-/// What the API server does with a write: mutate, then validate.
-fn admit(old: Option<&Value>, new: &mut Value, settings: &Settings) -> Value {
-    if let Some(patch) = ask(mutate, old, new, settings)["patch"].as_str() {
+    observes: bool,
+) -> ([Vec<String>; 2], Value) {
+    let mut view = View {
+        public_ips: observes.then(|| Arc::new(crate::testing::inventory(&scenario.azure))),
+        ..View::default()
+    };
+    scenario
+        .services
+        .values()
+        .for_each(|service| view.services.insert(Service::deserialize(service).unwrap()));
+    let ask = |route: fn(&Review<'_>, World<'_>) -> Answer, new: Option<&Value>| {
+        let body = objects::any_review(scenario.services.get(name), new).to_string();
+        let answer = route(&Review::read(&body).unwrap(), World::new(&view, settings));
+        serde_json::from_slice::<Value>(&answer.body).unwrap()["response"].take()
+    };
+    if let (Some(patch), Some(new)) = (ask(mutate, new.as_ref())["patch"].as_str(), new.as_mut()) {
         let patch: json_patch::Patch =
             serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
         json_patch::patch(new, &patch).unwrap();
-        assert_eq!(
-            ask(mutate, old, new, settings)["patch"],
-            Value::Null,
-            "a mutation is idempotent"
-        );
+        assert_eq!(ask(mutate, Some(new))["patch"], Value::Null, "a mutation is idempotent");
     }
-    ask(validate, old, new, settings)
+    let response = ask(validate, new.as_ref());
+    (objects::rules_in(&response), response)
 }
 
-fn run(in_place: bool, edits: &[Vec<Step>]) {
-    let settings = Settings { in_place, ..Settings::default() };
-    let (mut azure, mut stored) = (Azure::new(in_place), None::<Value>);
-    for edit in edits {
-        let mut new = stored
-            .clone()
-            .unwrap_or_else(|| objects::expand(&json!({"annotations": {"team": "web"}})));
-        new["metadata"]["annotations"].as_object_mut().unwrap().remove(ACKNOWLEDGE);
-        for step in edit {
-            apply(step, &mut new);
-        }
-        let response = admit(stored.as_ref(), &mut new, &settings);
+fn has_any(rules: &[String], wanted: &[&str]) -> bool {
+    rules.iter().any(|rule| wanted.contains(&rule.as_str()))
+}
 
-        let mut synced = azure.clone();
-        let outcome = synced.sync(&new);
-        let harmless = outcome.is_ok() && synced.lost_to_tags == azure.lost_to_tags;
-        let annotations = &new["metadata"]["annotations"];
-        let pinned = annotations[PIN].is_string();
-        if response["allowed"] == false {
-            let valid = annotations[TAGS].as_str().is_none_or(|tags| VALID.contains(&tags));
-            assert!(!(harmless && valid && !pinned), "a harmless edit was denied: {response}");
+/// Nothing is refused, so the history reaches broken states too.
+fn observed(in_place: bool, history: &History) {
+    let (mut scenario, settings) =
+        (start(in_place), Settings { in_place, group: Some(GROUP.into()), ..Settings::default() });
+    for (serial, (name, steps)) in history.iter().enumerate() {
+        let mut new = edited(&scenario, name, serial, steps);
+        let ([denied, warned], response) = admit(&scenario, name, &mut new, &settings, true);
+        let (before, rules) = (scenario.clone(), [denied, warned].concat());
+        let then = scenario.edit(name, new.clone());
+        let story = || format!("step {serial}, {name}: {steps:?}\n{response}\n{then:?}\n{before}");
+        assert!(
+            before.lost(name, &then).is_empty() || has_any(&rules, &LOSS),
+            "a loss went unsaid at {}",
+            story()
+        );
+        assert!(
+            !then.failing.contains(*name) || !rules.is_empty(),
+            "a failure went unsaid at {}",
+            story()
+        );
+        assert!(
+            !before.is_unharmed(name, new.as_ref(), &then) || !has_any(&rules, &LOSS[..3]),
+            "a false alarm at {}",
+            story()
+        );
+        // Two Services can delete each other's public IP for ever, whatever is edited next.
+        if !scenario.clone().edit(name, new).deleted.is_empty() {
+            return;
+        }
+    }
+}
+
+/// Every Service is protected, and only what the webhook admits is stored.
+fn inferred(in_place: bool, history: &History) {
+    let settings = Settings {
+        in_place,
+        group: Some(GROUP.into()),
+        protected_namespaces: vec!["*".into()],
+        ..Settings::default()
+    };
+    let mut scenario = start(in_place);
+    for (serial, (name, steps)) in history.iter().enumerate() {
+        let mut new = edited(&scenario, name, serial, steps);
+        let ([denied, warned], response) = admit(&scenario, name, &mut new, &settings, false);
+        let mut after = scenario.clone();
+        let then = after.edit(name, new.clone());
+        let story =
+            || format!("step {serial}, {name}: {steps:?}\n{response}\n{then:?}\n{scenario}");
+        if !denied.is_empty() {
+            // A pin leaves open whose address it is, and then the webhook says "may".
+            let is_pinned = |service: &Value| {
+                [PIN, PIP_NAME]
+                    .iter()
+                    .any(|key| service["metadata"]["annotations"][key].is_string())
+            };
+            let is_open = scenario.services.get(*name).into_iter().chain(&new).any(is_pinned);
+            let is_harmless = scenario.is_unharmed(name, new.as_ref(), &then);
+            assert!(
+                !is_harmless || is_open || !has_any(&denied, &LOSS),
+                "a harmless edit was denied at {}",
+                story()
+            );
             continue;
         }
-        let stale_pin = outcome.as_ref().is_err_and(|cause| cause.starts_with("no public IP has"));
-        let acknowledged = objects::rules_in(&response)[1]
-            .iter()
-            .any(|rule| rule == "ip-recreate" || rule == "immutable-tag")
-            && annotations[ACKNOWLEDGE].is_string();
-        assert!(
-            harmless || acknowledged || stale_pin,
-            "a harmful edit was admitted: {outcome:?}, {response}, record {}",
-            annotations[RETAINED]
-        );
-        // Once a sync has failed, the public IP is no longer what the Service says.
-        let Ok(addresses) = outcome else { return };
-        new["status"] = objects::status(addresses);
-        (azure, stored) = (synced, Some(new));
+        assert!(scenario.lost(name, &then).is_empty(), "an address was lost at {}", story());
+        // From here on, the Services no longer describe their public IPs.
+        if !then.failing.is_empty() || has_any(&warned, &["shared-ip-conflict"]) {
+            return;
+        }
+        scenario = after;
     }
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 1500, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn no_address_is_lost_by_surprise_and_no_harmless_edit_is_denied(
-        in_place: bool,
-        edits in prop::collection::vec(prop::collection::vec(step(), 1..3), 1..16),
-    ) {
-        run(in_place, &edits);
+    fn with_the_real_public_ips_every_loss_is_said_and_no_other(in_place: bool, history in history()) {
+        observed(in_place, &history);
+    }
+
+    #[test]
+    fn by_inference_no_protected_address_is_lost_and_no_harmless_edit_is_denied(in_place: bool, history in history()) {
+        inferred(in_place, &history);
     }
 
     #[test]
     fn any_value_gets_a_small_printable_reply_and_only_valid_corrections(
         parts in prop::collection::vec(select(&[
             "FirstPartyUsage", "routingpreference", "RoutingPreference", "Internet", "=", "=", ":", ",", " ", "\n", "/A",
-            "\u{200b}", "\u{1b}", "é", "\"", "{{", "}}",
+            "\u{200b}", "\u{1b}", "é", "\"", "{{", "}}", "$",
         ][..]), 0..14),
     ) {
         crate::fuzz::tags(parts.concat().as_bytes());

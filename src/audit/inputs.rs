@@ -1,41 +1,32 @@
-//! Gathers the files of an audit.
+//! Gathers what an audit compares.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::collections::{HashMap, HashSet};
 
-use super::azure::{LoadBalancer, Operation, PublicIp};
-use super::listing::{Item, Listing};
-use crate::core::finding::Field;
-use crate::core::model::{Object, ObjectName, Service};
-use crate::core::view::View;
+use crate::core::azure::{Listing, LoadBalancer, Operation, PublicIp};
+use crate::core::model::{Deployment, Object, ObjectName, Service};
+use crate::input::azure::Pages;
 use crate::input::manifest::Manifests;
-use crate::input::{InputError, Place, Source};
+use crate::input::{InputError, Manifest, Place, Source};
 
 #[derive(Default)]
 pub struct Inputs {
-    /// With the place of the tags, or else of the name. Services from the cluster have none.
-    pub(super) services: Vec<(Service, Option<Place>)>,
+    /// With their manifests, which Services from the cluster have none of.
+    pub(super) services: Vec<(Service, Option<Manifest>)>,
     seen: HashSet<(ObjectName, String)>,
-    pub(super) public_ips: Listing<PublicIp>,
-    pub(super) load_balancers: Listing<LoadBalancer>,
-    pub(super) operations: Listing<Operation>,
+    /// One of them may be the operator.
+    pub deployments: Vec<Deployment>,
+    pub public_ips: Listing<PublicIp>,
+    pub load_balancers: Listing<LoadBalancer>,
+    pub operations: Listing<Operation>,
+    /// By the key of a resource.
+    pub(super) places: HashMap<String, Place>,
     pub(super) errors: Vec<InputError>,
 }
 
 impl Inputs {
-    pub fn read(
-        services: &[PathBuf],
-        public_ips: &[PathBuf],
-        load_balancers: &[PathBuf],
-        operations: &[PathBuf],
-    ) -> Self {
-        let read = |paths: &[PathBuf]| paths.iter().map(|path| Source::read(path)).collect();
-        Self::from_sources([services, public_ips, load_balancers, operations].map(read))
-    }
-
-    /// In the order of [`Self::read`].
-    pub fn from_sources(
-        [services, public_ips, load_balancers, operations]: [Vec<Result<Source, InputError>>; 4],
+    /// Services, public IPs, load balancers and deployment operations.
+    pub fn read<S: IntoIterator<Item = Result<Source, InputError>>>(
+        [services, public_ips, load_balancers, operations]: [S; 4],
     ) -> Self {
         let mut inputs = Self::default();
         for source in services {
@@ -44,58 +35,47 @@ impl Inputs {
                 Err(error) => inputs.errors.push(error),
             }
         }
-        inputs.public_ips = listing(public_ips, &mut inputs.errors);
-        inputs.load_balancers = listing(load_balancers, &mut inputs.errors);
-        inputs.operations = listing(operations, &mut inputs.errors);
-        inputs
+        let Self { places, errors, .. } = &mut inputs;
+        // Operations come first, since a resource that is listed too has its better place there.
+        let operations = Pages::read(operations, places, errors);
+        let (public_ips, load_balancers) =
+            (Pages::read(public_ips, places, errors), Pages::read(load_balancers, places, errors));
+        Self { public_ips, load_balancers, operations, ..inputs }
     }
 
     fn add_services(&mut self, source: &Source) {
         let mut found = Manifests::default();
         found.add(source);
-        let has_services = found.all.iter().any(|manifest| manifest.kind == "Service");
-        let is_empty_list = found.lists > 0 && found.all.is_empty() && found.passed_over == 0;
-        if !has_services && !is_empty_list && found.errors.is_empty() {
-            found.errors.push(InputError::new(
-                &*source.name,
-                "it holds no Service; expected the output of `kubectl get services -A -o json`",
-            ));
+        let is_wanted = |manifest: &Manifest| {
+            manifest.object.kind() == "Service"
+                || manifest.object.as_deployment().is_some_and(|d| d.env().is_some())
+        };
+        let is_empty_list = found.lists > 0 && found.all.is_empty();
+        if !found.all.iter().any(is_wanted) && !is_empty_list && found.errors.is_empty() {
+            let cause =
+                "it holds no Service; expected the output of `kubectl get services -A -o json`";
+            found.errors.push(InputError::new(&*source.name, cause));
         }
         self.errors.append(&mut found.errors);
         for manifest in found.all {
-            let place = manifest.place_of(&Field::TAGS).clone();
-            if let Object::Service(service) = manifest.object {
-                self.add_service(service, Some(place));
+            match &manifest.object {
+                Object::Service(service) => self.add_service(service.clone(), Some(manifest)),
+                Object::Deployment(deployment) => self.deployments.push(deployment.clone()),
+                _ => {}
             }
         }
     }
 
-    pub fn add_cluster(&mut self, view: &View) {
-        for service in view.services() {
-            self.add_service(Service::clone(service), None);
-        }
-    }
-
     /// Without a UID, two Services of one name may be in two clusters, so both are kept.
-    fn add_service(&mut self, service: Service, place: Option<Place>) {
+    pub fn add_service(&mut self, service: Service, manifest: Option<Manifest>) {
         if service.meta.uid.is_empty()
             || self.seen.insert((service.meta.id(), service.meta.uid.clone()))
         {
-            self.services.push((service, place));
+            self.services.push((service, manifest));
         }
     }
-}
 
-fn listing<T: Item>(
-    sources: Vec<Result<Source, InputError>>,
-    errors: &mut Vec<InputError>,
-) -> Listing<T> {
-    let mut listing = Listing::default();
-    for source in sources {
-        if let Err(error) = source.and_then(|source| listing.add(&source)) {
-            listing.has_errors = true;
-            errors.push(error);
-        }
+    pub fn services(&self) -> impl Iterator<Item = &Service> {
+        self.services.iter().map(|(service, _)| service)
     }
-    listing
 }

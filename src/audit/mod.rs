@@ -1,157 +1,122 @@
 //! Compares what Kubernetes and ARM declare with what Azure holds.
 
-mod azure;
 mod inputs;
-mod listing;
-mod matching;
-mod rules;
+
+use std::sync::Arc;
 
 pub use inputs::Inputs;
-pub use rules::RULES;
 
-use self::azure::PublicIp;
-use self::listing::{PUBLIC_IPS, Resource};
-use self::matching::Index;
-use self::rules::{Pairing, basic_lb_doomed, empty_backend_pool, orphaned_ip, resource_missing};
-use crate::core::finding::Finding;
+use crate::core::azure::{Inventory, ResourceKind};
+use crate::core::finding::Field;
 use crate::core::model::{ObjectName, Service};
-use crate::core::policy::{Excuse, Verdict};
+use crate::core::policy::Verdict;
+use crate::core::provider::{Fate, World, predict};
 use crate::core::settings::Settings;
 use crate::core::tags::TagSet;
 use crate::core::text::counted;
-use crate::core::value::{Source, Value};
-use crate::input::Place;
-use crate::input::cloud_config::CloudConfig;
-use crate::report::{Entry, Report};
+use crate::core::view::View;
+use crate::core::{Estate, judge};
+use crate::report::{Entry, Report, Row};
 
-struct Audit<'a> {
-    inputs: &'a Inputs,
-    cluster_name: Option<&'a str>,
-    cloud: Option<&'a CloudConfig>,
-    settings: &'a Settings,
-    report: Report,
-}
-
-pub fn run(
-    inputs: Inputs,
-    cluster_name: Option<&str>,
-    cloud: Option<&CloudConfig>,
-    settings: &Settings,
-) -> Report {
-    let mut audit =
-        Audit { inputs: &inputs, cluster_name, cloud, settings, report: Report::default() };
-    let (index, coverage) =
-        (Index::new(&inputs.public_ips.items, cluster_name), inputs.public_ips.coverage());
-    for (service, place) in &inputs.services {
-        audit.service(service, place.as_ref(), &index, &coverage);
-    }
-    if !audit.report.table.is_empty() && !inputs.public_ips.is_given() {
-        audit.report.notes.push(
-            "no public IPs were read, so only the Services' values were checked; add --public-ips"
-                .into(),
-        );
-    }
-    for check in [
-        orphaned_ip::check,
-        resource_missing::check,
-        empty_backend_pool::check,
-        basic_lb_doomed::check,
-    ] {
-        check(&mut audit);
-    }
+pub fn run(inputs: Inputs, settings: &Settings) -> anyhow::Result<Report> {
+    let Inputs {
+        services,
+        deployments,
+        public_ips,
+        load_balancers,
+        operations,
+        places,
+        errors,
+        ..
+    } = inputs;
     let counts = [
-        (inputs.services.len(), "Service"),
-        (inputs.public_ips.items.len(), "public IP"),
-        (inputs.load_balancers.items.len(), "load balancer"),
-        (inputs.operations.items.len(), "deployment operation"),
+        (services.len(), "Service"),
+        (public_ips.items.len(), "public IP"),
+        (load_balancers.items.len(), "load balancer"),
+        (operations.items.len(), "deployment operation"),
     ];
+    let mut view = View {
+        operator: deployments
+            .into_iter()
+            .rfind(|deployment| deployment.meta.is(&settings.operator)),
+        public_ips: public_ips.coverage.given.then(|| Arc::new(Inventory::from(public_ips))),
+        ..View::default()
+    };
+    services.iter().for_each(|(service, _)| view.services.insert(service.clone()));
+    let (world, mut report) = (World::new(&view, settings), Report::default());
+    for (service, manifest) in &services {
+        let verdicts = judge::audit(service, world);
+        report.table.extend(rows(service, &verdicts, world));
+        report.add(verdicts.into_iter().map(|verdict| {
+            let place = manifest.as_ref().map(|manifest| manifest.place_of(&verdict).clone());
+            Entry::new(verdict, "Service", service.meta.id(), place)
+        }))?;
+    }
+    if !report.table.is_empty() && world.public_ips.is_none() {
+        let note = "no public IPs were read, so only the Services' values were checked; add --azure or --public-ips";
+        report.notes.push(note.into());
+    }
+    let (verdicts, notes) =
+        judge::estate(&Estate { world, load_balancers: &load_balancers, operations: &operations });
+    report.notes.extend(notes);
+    report.add(verdicts.into_iter().filter_map(|verdict| {
+        let Some(Field::Resource(id)) = verdict.finding.field.clone() else { return None };
+        let kind =
+            if id.kind == ResourceKind::PublicIp { "PublicIPAddress" } else { "LoadBalancer" };
+        Some(Entry::new(
+            verdict,
+            kind,
+            ObjectName::new(&id.group, &id.name),
+            places.get(&id.key()).cloned(),
+        ))
+    }))?;
     let parts: Vec<String> = counts
         .iter()
         .filter(|(count, _)| *count > 0)
         .map(|(count, noun)| counted(*count, noun))
         .collect();
     let scope = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
-    let report = audit.report;
-    Report {
-        checked: counts.iter().map(|(count, _)| count).sum(),
-        scope,
-        errors: inputs.errors,
-        ..report
-    }
+    Ok(Report { checked: counts.iter().map(|(count, _)| count).sum(), scope, errors, ..report })
 }
 
-impl Audit<'_> {
-    fn service(
-        &mut self,
-        service: &Service,
-        place: Option<&Place>,
-        index: &Index<'_>,
-        coverage: &str,
-    ) {
-        let settings = self.settings;
-        let excuse = service.meta.is_ignored().then_some(Excuse::Ignored);
-        let settle = |findings: Vec<Finding>| -> Vec<Verdict> {
-            findings.into_iter().filter_map(|found| Verdict::new(found, excuse, settings)).collect()
-        };
-        let value = service.tags().map(|raw| Value::new(raw, Source::Annotation, settings));
-        let mut verdicts = settle(value.as_ref().map(Value::findings).unwrap_or_default());
-        let of_value = verdicts.len();
-        let matches: Vec<_> = service
-            .pips()
-            .map(|(family, pip)| (family, index.candidates(service, family, pip)))
-            .collect();
-        let all: Vec<&PublicIp> =
-            matches.iter().flat_map(|(_, candidates)| candidates).copied().collect();
-        for (family, candidates) in &matches {
-            let pairing = Pairing {
-                service,
-                value: value.as_ref(),
-                family: *family,
-                candidates,
-                all: &all,
-                coverage,
-                settings,
-            };
-            let is_compared = self.inputs.public_ips.is_given();
-            let found = settle(if is_compared { rules::on_pairing(&pairing) } else { Vec::new() });
-            let states =
-                found.iter().chain(&verdicts[..of_value]).map(|verdict| verdict.finding.rule.id);
-            self.report.table.push(row(&pairing, states.collect(), is_compared));
-            verdicts.extend(found);
-        }
-        self.report.entries.extend(
-            verdicts
-                .into_iter()
-                .map(|verdict| Entry::of_object(verdict, "Service", &service.meta, place)),
-        );
-    }
-
-    fn add(&mut self, resource: &Resource, finding: Finding) {
-        self.report.entries.extend(Verdict::new(finding, None, self.settings).map(|verdict| {
-            Entry {
-                verdict,
-                kind: if resource.is_a(PUBLIC_IPS) { "PublicIPAddress" } else { "LoadBalancer" },
-                object: ObjectName::new(&resource.group, &resource.name),
-                place: Some(resource.place.clone()),
+/// One for each family of a public Service.
+fn rows(service: &Service, verdicts: &[Verdict], world: World<'_>) -> Vec<Row> {
+    let mut rules: Vec<&str> = verdicts.iter().map(|verdict| verdict.finding.rule.id).collect();
+    rules.dedup();
+    let (at_rest, deleted) =
+        (predict(Some(service), Some(service), world), predict(Some(service), None, world));
+    let row = |family| {
+        let serving =
+            deleted.effects.iter().find(|effect| effect.held && effect.ip.family == family);
+        let ip = &at_rest.selected().find(|effect| effect.ip.family == family).or(serving)?.ip;
+        let address = service.address(family);
+        let state = match world.public_ips {
+            Some(_) if !ip.is_observed() && world.candidates(service, family).len() > 1 => {
+                "ambiguous".into()
             }
-        }));
-    }
-}
-
-fn row(pairing: &Pairing<'_>, mut states: Vec<&str>, is_compared: bool) -> [String; 5] {
-    let Pairing { service, value, family, candidates, .. } = pairing;
-    states.dedup();
-    let state = match (candidates.len(), states.is_empty()) {
-        (2.., _) => "ambiguous".into(),
-        (_, false) => states.join(", "),
-        (1, true) => "ok".into(),
-        (_, true) => if is_compared { "not found" } else { "not compared" }.into(),
+            _ if !rules.is_empty() => rules.join(", "),
+            _ if address.is_none() && !service.meta.uid.is_empty() => "pending".into(),
+            None => "not compared".into(),
+            Some(_) => if ip.is_observed() { "ok" } else { "not found" }.into(),
+        };
+        Some(Row {
+            namespace: service.meta.namespace.clone(),
+            name: service.meta.name.clone(),
+            family: family.as_str(),
+            address,
+            wanted_tags: service.tags().map(|raw| TagSet::parse(raw).to_string()),
+            real_tags: ip.is_observed().then(|| ip.describe_tags()),
+            owner: if ip.is_managed() { "managed" } else { "user" },
+            observed: ip.is_observed(),
+            dies_with_service: serving
+                .map_or(ip.owners.len() == 1, |effect| matches!(effect.fate, Fate::Deleted { .. })),
+            protected: world.settings.protects(&service.meta),
+            state,
+        })
     };
-    [
-        service.meta.id().to_string(),
-        service.address(*family).map_or_else(|| "-".into(), |address| address.to_string()),
-        value.map_or_else(|| "-".into(), |value| value.wanted.to_string()),
-        pairing.ip().map(PublicIp::tags).as_ref().map_or_else(|| "?".into(), TagSet::to_string),
-        state,
-    ]
+    let is_shown = |family: &_| {
+        service.pin(*family).is_some()
+            || deleted.effects.iter().any(|e| e.held && e.ip.family == *family)
+    };
+    crate::core::model::Family::BOTH.into_iter().filter(is_shown).filter_map(row).collect()
 }

@@ -11,7 +11,7 @@ use rustls::server::WebPkiClientVerifier;
 use tracing::error;
 
 use super::identity::{Identity, Pem};
-use super::{Tls, provider};
+use super::tls::{Tls, provider};
 
 /// Comparing contents sees the kubelet's symlink swap, which file watches and times can miss.
 const POLL: Duration = Duration::from_secs(2);

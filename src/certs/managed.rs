@@ -21,8 +21,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tracing::{error, info};
 
-use super::Tls;
 use super::keyring::Keyring;
+use super::tls::Tls;
 use crate::core::model::ObjectName;
 
 /// On the Secret, it asks for a new CA. It is removed when the rotation starts.
@@ -38,6 +38,12 @@ pub struct Options {
     pub leaf_lifetime: Duration,
     pub ca_lifetime: Duration,
     pub overlap: Duration,
+}
+
+enum Agreed {
+    On(Keyring),
+    /// The Secret cannot be read or written. Holds what it has, and why.
+    Stuck(Option<Keyring>, String),
 }
 
 struct Manager {
@@ -107,24 +113,43 @@ fn changes<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static>(
 
 impl Manager {
     async fn reconcile(&mut self) -> anyhow::Result<()> {
-        let keyring = loop {
+        let agreed = loop {
             match self.agree().await {
                 // Another replica wrote first, and its keyring is as good as ours.
                 Err(error) if matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 409) =>
                     {}
-                other => break other.with_context(|| format!("Secret {}", self.options.secret))?,
+                other => break other,
             }
         };
-        let bundle = BASE64_STANDARD.encode(keyring.bundle());
-        if self.known.as_ref().is_none_or(|(known, _)| *known != keyring) {
-            self.known = Some((keyring, Instant::now()));
+        let id = &self.options.secret;
+        let (keyring, fault) = match agreed.with_context(|| format!("Secret {id}"))? {
+            Agreed::On(keyring) => (Some(keyring), None),
+            // The CA in memory still serves, so caBundle must go on trusting it.
+            Agreed::Stuck(stored, cause) => {
+                (stored.or(self.known.clone().map(|(known, _)| known)), Some(cause))
+            }
+        };
+        self.tls.metrics.secret_unusable.set(fault.is_some().into());
+        if let Some(keyring) = keyring {
+            let bundle = BASE64_STANDARD.encode(keyring.bundle());
+            if self.known.as_ref().is_none_or(|(known, _)| *known != keyring) {
+                self.known = Some((keyring, Instant::now()));
+            }
+            let validating = publish(&self.validating, &self.options.configuration, &bundle).await;
+            validating.and(publish(&self.mutating, &self.options.configuration, &bundle).await)?;
         }
-        let validating = publish(&self.validating, &self.options.configuration, &bundle).await;
-        validating.and(publish(&self.mutating, &self.options.configuration, &bundle).await)
+        fault.map_or(Ok(()), |cause| {
+            Err(anyhow::anyhow!(
+                "Secret {id}: {cause}. Delete it, and a running replica puts its CA back, or a new one is made: \
+                 kubectl -n {} delete secret {}",
+                id.namespace,
+                id.name
+            ))
+        })
     }
 
     /// Reads the Secret and takes a step if one is due. Its resourceVersion lets only one replica win.
-    async fn agree(&self) -> anyhow::Result<Keyring> {
+    async fn agree(&self) -> anyhow::Result<Agreed> {
         let Options { secret: id, ca_lifetime, overlap, .. } = &self.options;
         let mut secret = if let Some(secret) = self.secrets.get_opt(&id.name).await? {
             secret
@@ -136,7 +161,17 @@ impl Manager {
                 .patch(&id.name, &PatchParams::apply("iptag-guard"), &Patch::Apply(empty))
                 .await?
         };
-        let keyring = match (Keyring::read(secret.data.get_or_insert_default())?, &self.known) {
+        let stored = match Keyring::read(secret.data.get_or_insert_default()) {
+            Err(cause) => return Ok(Agreed::Stuck(None, format!("{cause:#}"))),
+            Ok(stored) if secret.immutable == Some(true) => {
+                return Ok(Agreed::Stuck(
+                    stored,
+                    "it is immutable, so the CA cannot be renewed".into(),
+                ));
+            }
+            Ok(stored) => stored,
+        };
+        let keyring = match (stored, &self.known) {
             (None, Some((known, _))) => known.clone(),
             (None, None) => Keyring::generate(*ca_lifetime)?,
             (Some(stored), known) => {
@@ -147,14 +182,14 @@ impl Manager {
                     !stored.is_rotating() && secret.annotations_mut().remove(ROTATE).is_some();
                 match stored.step(*ca_lifetime, requested, settled)? {
                     Some(next) => next,
-                    None => return Ok(stored),
+                    None => return Ok(Agreed::On(stored)),
                 }
             }
         };
         keyring.write(secret.data.get_or_insert_default());
         self.secrets.replace(&id.name, &PostParams::default(), &secret).await?;
         info!(secret = %id, rotating = keyring.is_rotating(), "wrote the CA");
-        Ok(keyring)
+        Ok(Agreed::On(keyring))
     }
 
     fn renew_leaf(&mut self) -> anyhow::Result<()> {

@@ -1,67 +1,62 @@
 //! Judges manifests as the webhook would judge applying them.
 
+mod earlier;
 mod past;
+mod scope;
 
+use std::collections::HashSet;
+
+pub use earlier::Earlier;
 pub use past::Past;
+pub use scope::Scope;
 
-use crate::core::finding::Field;
 use crate::core::judge::judge;
-use crate::core::model::{Container, Deployment, Meta, Object};
-use crate::core::settings::Settings;
+use crate::core::model::ObjectName;
+use crate::core::provider::{Leaving, World};
 use crate::core::text::counted;
-use crate::input::manifest::{Manifest, Manifests};
+use crate::input::Manifest;
+use crate::input::manifest::Manifests;
 use crate::report::{Entry, Report};
 
-pub fn run(manifests: Manifests, past: &Past, settings: &Settings) -> anyhow::Result<Report> {
-    let mut entries = Vec::new();
+pub fn run(manifests: Manifests, past: &Past, world: World<'_>) -> anyhow::Result<Report> {
+    let mut report = Report::default();
+    // What could not be read may hold the objects that seem to be gone.
+    let removed =
+        if manifests.errors.is_empty() { past.removed(&manifests.all) } else { Vec::new() };
+    let gone: HashSet<ObjectName> =
+        removed.iter().filter_map(|old| Some(old.object.as_service()?.meta.id())).collect();
+    let world = World { leaving: Leaving::These(&gone), ..world };
     let mut updates = 0;
+    let entries = |manifest: &Manifest, verdicts: Vec<_>| -> Vec<Entry> {
+        let entry = |verdict| {
+            let place = manifest.place_of(&verdict).clone();
+            Entry::new(verdict, manifest.object.kind(), manifest.object.meta().id(), Some(place))
+        };
+        verdicts.into_iter().map(entry).collect()
+    };
     for manifest in &manifests.all {
-        let (old, new) = past.change(manifest, settings)?;
-        updates += usize::from(old.is_some());
-        for verdict in judge(old.as_ref(), &new, past.view(), settings) {
-            let place = manifest.place_of(verdict.finding.field.as_ref().unwrap_or(&Field::TAGS));
-            entries.push(Entry::of_object(
-                verdict,
-                manifest.kind,
-                manifest.object.meta(),
-                Some(place),
-            ));
+        let (old, new) = past.change(manifest, world)?;
+        let verdicts = judge(old.as_ref(), Some(&new), world);
+        if manifest.is_blank() && verdicts.is_empty() {
+            report.passed_over += 1;
+        } else {
+            report.checked += 1;
+            updates += usize::from(old.is_some());
         }
-        if let Some((container, place)) = &manifest.installs {
-            let old = past.operator(manifest, settings)?;
-            let verdicts = judge(
-                old.as_ref(),
-                &installed_by(manifest, container, settings),
-                past.view(),
-                settings,
-            );
-            entries.extend(verdicts.into_iter().map(|verdict| {
-                Entry::of_object(verdict, manifest.kind, manifest.object.meta(), Some(place))
-            }));
-        }
+        report.add(entries(manifest, verdicts))?;
     }
-    let mut details = Vec::new();
-    if let Some(against) = past.name() {
-        details.push(format!("{updates} matched {against}"));
+    for old in &removed {
+        report.add(entries(old, judge(Some(&old.object), None, world)))?;
     }
-    if manifests.passed_over > 0 {
-        details.push(format!("{} of other kinds passed over", manifests.passed_over));
-    }
-    let details =
-        if details.is_empty() { String::new() } else { format!(" ({})", details.join(", ")) };
+    report.removed = removed.len();
+    let details = [
+        past.name().map(|against| format!("{updates} matched {against}")),
+        (report.removed > 0).then(|| format!("{} removed", report.removed)),
+        (report.passed_over > 0)
+            .then(|| format!("{} of other kinds passed over", report.passed_over)),
+    ];
+    let details = details.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let details = if details.is_empty() { details } else { format!(" ({details})") };
     let scope = format!(" in {}{details}", counted(manifests.files, "file"));
-    Ok(Report {
-        checked: manifests.all.len(),
-        scope,
-        entries,
-        errors: manifests.errors,
-        ..Report::default()
-    })
-}
-
-/// The operator's Deployment that a `hypershift install` in `workload` would apply.
-fn installed_by(workload: &Manifest, container: &Container, settings: &Settings) -> Object {
-    let id = settings.operator.clone();
-    let meta = Meta { name: id.name, namespace: id.namespace, ..workload.object.meta().clone() };
-    Deployment { meta, containers: vec![container.clone()] }.into()
+    Ok(Report { scope, errors: manifests.errors, ..report })
 }

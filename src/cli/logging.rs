@@ -1,13 +1,15 @@
 //! The webhook's log, on standard error.
 
-use std::io::{self, IsTerminal, Write};
-use std::time::{Duration, Instant};
+use std::io::{self, IsTerminal};
 
 use clap::ValueEnum;
-use parking_lot::{Condvar, Mutex, MutexGuard};
 use tracing::level_filters::LevelFilter;
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+
+/// Lines that may wait for a slow reader. More are dropped and counted, so that reviews go on.
+const WAITING_LINES: usize = 1024;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Logs")]
@@ -27,67 +29,23 @@ enum Format {
 }
 
 impl LogArgs {
-    pub fn start(&self) {
+    /// Returns the count of dropped lines, and a guard that writes the last ones when it is dropped.
+    pub fn start(&self) -> (ErrorCounter, WorkerGuard) {
+        let (writer, guard) =
+            NonBlockingBuilder::default().buffered_lines_limit(WAITING_LINES).finish(io::stderr());
+        let dropped = writer.error_counter();
         // Libraries repeat our own errors, and at debug level could print a Secret.
         let filter = Targets::new().with_target("iptag_guard", self.log_level);
         let layer = tracing_subscriber::fmt::layer()
             .with_target(false)
-            .with_writer(|| BurstWriter)
+            .with_writer(writer)
             .log_internal_errors(false);
         let layer = match self.log_format {
             Format::Text => layer.with_ansi(wants_colour(&io::stderr())).boxed(),
             Format::Json => layer.json().flatten_event(true).boxed(),
         };
         tracing_subscriber::registry().with(layer).with(filter).init();
-        std::thread::spawn(|| {
-            let mut log = LOG.lock();
-            loop {
-                HELD_BACK.wait_while(&mut log, |log| log.held.is_empty());
-                MutexGuard::unlocked(&mut log, || std::thread::sleep(HOLD));
-                log.flush();
-            }
-        });
-    }
-}
-
-/// A line that follows another this closely is part of a burst.
-const BURST: Duration = Duration::from_micros(200);
-/// The longest that such a line is held back.
-const HOLD: Duration = Duration::from_millis(10);
-
-static LOG: Mutex<Log> = Mutex::new(Log { held: Vec::new(), last: None });
-static HELD_BACK: Condvar = Condvar::new();
-
-struct Log {
-    held: Vec<u8>,
-    last: Option<Instant>,
-}
-
-impl Log {
-    fn flush(&mut self) {
-        _ = io::stderr().write_all(&self.held);
-        self.held.clear();
-    }
-}
-
-/// Writes a lone line at once, and a burst of lines together: a write costs more than judging does.
-pub struct BurstWriter;
-
-impl Write for BurstWriter {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let (mut log, now) = (LOG.lock(), Instant::now());
-        log.held.extend_from_slice(line);
-        if log.last.replace(now).is_some_and(|last| now < last + BURST) {
-            HELD_BACK.notify_one();
-        } else {
-            log.flush();
-        }
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        LOG.lock().flush();
-        Ok(())
+        (dropped, guard)
     }
 }
 

@@ -1,23 +1,25 @@
 //! The command line.
 
+mod azure_args;
+mod keep;
 mod logging;
 mod offline;
+mod output;
 mod rule_args;
 mod serve;
+mod session;
+mod tls_args;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::output::{TROUBLE, print, tell};
 use crate::catalog;
-use crate::core::rules::Rule;
+use crate::core::finding::Rule;
 use crate::core::text;
 
-/// The exit code for "could not do the job", as for a usage error.
-const TROUBLE: u8 = 2;
-
-/// Guards the IP tags of Azure public IPs on Kubernetes, so that no address is lost by surprise
+/// Guards a Kubernetes cluster's Azure public IPs, so that no address is lost by surprise
 #[derive(Parser)]
 #[command(name = "iptag-guard", version, args_override_self = true, max_term_width = 100)]
 struct Cli {
@@ -35,6 +37,8 @@ enum Command {
     /// Compare what Kubernetes and ARM declare with what Azure holds
     #[command(after_help = offline::EXIT_CODES)]
     Audit(offline::AuditArgs),
+    /// Make a Service's addresses your own, so that no edit or delete can destroy them
+    Keep(keep::Args),
     /// Say what a rule means and how to fix it, or list the rules
     Explain {
         /// A rule's id, such as ip-recreate
@@ -58,8 +62,9 @@ pub fn run() -> ExitCode {
             Command::Serve(args) => serve::run(*args).map(|()| 0),
             Command::Check(args) => offline::check(&args),
             Command::Audit(args) => offline::audit(&args),
+            Command::Keep(args) => keep::run(&args).map(|()| 0),
             Command::Explain { markdown: true, .. } => print(catalog::markdown()).map(|()| 0),
-            Command::Explain { rule, rules, .. } => rules.resolve().and_then(|(settings, _)| {
+            Command::Explain { rule, rules, .. } => rules.resolve().and_then(|settings| {
                 print(rule.map_or_else(
                     || catalog::list(&settings),
                     |rule| catalog::explain(rule, &settings),
@@ -73,22 +78,7 @@ pub fn run() -> ExitCode {
             }
         };
     ExitCode::from(result.unwrap_or_else(|error| {
-        complain(&text::visible(&format!("{error:#}"), 2000));
+        tell("error", &text::visible(&format!("{error:#}"), 2000));
         TROUBLE
     }))
-}
-
-/// A reader that has seen enough, such as `head`, is no error.
-fn print(output: impl AsRef<[u8]>) -> anyhow::Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(output.as_ref()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(anyhow::anyhow!("cannot write the output: {error}"))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn complain(cause: &dyn std::fmt::Display) {
-    _ = writeln!(io::stderr(), "error: {cause}");
 }

@@ -1,17 +1,24 @@
 //! `iptag-guard check` and `iptag-guard audit`: their flags, output and exit codes.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use clap::ArgGroup;
 
 use super::logging::wants_colour;
+use super::output::{TROUBLE, print, tell};
 use super::rule_args::RuleArgs;
-use super::{TROUBLE, complain, print};
+use super::session::Session;
 use crate::audit::{self, Inputs};
-use crate::check::{self, Past};
-use crate::cluster::snapshot::Snapshot;
+use crate::check::{self, Earlier, Past, Scope};
+use crate::core::model::Service;
+use crate::core::provider::World;
+use crate::core::view::View;
+use crate::input::Source;
+use crate::input::azure::Pages;
 use crate::input::manifest::Manifests;
 use crate::report::{Format, Report};
 
@@ -26,9 +33,18 @@ pub struct CheckArgs {
     /// The manifests as they stand now, to judge the change from them
     #[arg(long, value_name = "PATH")]
     before: Vec<PathBuf>,
+    /// Output of `az network public-ip list -o json`, to judge by the real owners and tags
+    #[arg(long, value_name = "FILE")]
+    public_ips: Vec<PathBuf>,
     /// The namespace of objects that name none [default: with --cluster, the kubeconfig's]
     #[arg(long, short, value_name = "NS")]
     namespace: Option<String>,
+    /// The file to name in findings on standard input
+    #[arg(long, value_name = "NAME")]
+    stdin_name: Option<String>,
+    /// Exit 2 when there was nothing to judge
+    #[arg(long)]
+    require_objects: bool,
     /// How to print the findings
     #[arg(long, default_value = "text")]
     format: Format,
@@ -37,23 +53,25 @@ pub struct CheckArgs {
 }
 
 #[derive(clap::Args)]
-#[command(group(ArgGroup::new("input").required(true).multiple(true).args(["services", "public_ips", "load_balancers", "deployment_ops", "cluster"])))]
+#[command(group(ArgGroup::new("input").required(true).multiple(true).args([
+    "services", "public_ips", "load_balancers", "deployment_ops", "cluster", "context", "kubeconfig", "enabled",
+])))]
 pub struct AuditArgs {
     /// Output of `kubectl get services -A -o json`, where --cluster is not used
     #[arg(long, value_name = "FILE")]
     services: Vec<PathBuf>,
-    /// Output of `az network public-ip list -o json`
+    /// Output of `az network public-ip list -o json`, where --azure is not used
     #[arg(long, value_name = "FILE")]
     public_ips: Vec<PathBuf>,
-    /// Output of `az network lb list -o json`
+    /// Output of `az network lb list -o json`, where --azure is not used
     #[arg(long, value_name = "FILE")]
     load_balancers: Vec<PathBuf>,
     /// Output of `az deployment operation group list -o json`
     #[arg(long, value_name = "FILE")]
     deployment_ops: Vec<PathBuf>,
-    /// The cloud provider's name for this cluster, where the listings do not show it
-    #[arg(long, value_name = "NAME")]
-    cluster_name: Option<String>,
+    /// With --azure: an ARM deployment in the cluster's resource group, whose operations to read
+    #[arg(long, alias = "azure-deployment", value_name = "NAME", requires = "enabled")]
+    deployment: Vec<String>,
     /// How to print the findings
     #[arg(long, default_value = "text")]
     format: Format,
@@ -62,40 +80,96 @@ pub struct AuditArgs {
 }
 
 pub fn check(args: &CheckArgs) -> anyhow::Result<u8> {
-    ensure!(args.before.is_empty() || !args.rules.cluster, "give --before or --cluster, not both");
-    read_stdin_once(args.paths.iter().chain(&args.before).chain(&args.rules.cloud_config))?;
-    let (settings, _) = args.rules.resolve()?;
-    let mut manifests = Manifests::read(&args.paths);
-    let mut namespace = args.namespace.clone();
-    let past = if args.rules.cluster {
-        let snapshot = Snapshot::connect().context("--cluster")?;
-        namespace.get_or_insert_with(|| snapshot.namespace().into());
-        Past::cluster(snapshot)?
-    } else if args.before.is_empty() {
-        Past::unknown()
-    } else {
-        let mut before = Manifests::read(&args.before);
-        manifests.errors.append(&mut before.errors);
-        before.default_namespace(namespace.as_deref());
-        Past::manifests(before.all)
+    let CheckArgs { paths, before, public_ips, rules, .. } = args;
+    let uses_cluster = rules.cluster || (before.is_empty() && rules.names_a_cluster());
+    ensure!(before.is_empty() || !uses_cluster, "give --before or --cluster, not both");
+    read_stdin_once(paths.iter().chain(before).chain(public_ips).chain(&rules.cloud_config))?;
+    let mut session =
+        Session::open(rules, uses_cluster, rules.azure.enabled && public_ips.is_empty())?;
+    let (mut manifests, mut view) =
+        (Manifests::read(paths, args.stdin_name.as_deref()), View::default());
+    let (mut namespace, mut earlier, mut sticky) =
+        (args.namespace.as_deref(), None, HashMap::new());
+    if let Some(reader) = &session.cluster {
+        namespace = namespace.or(Some(reader.client.default_namespace()));
+        (view.services, sticky) = reader.services()?;
+    } else if !before.is_empty() {
+        let mut read = Manifests::read(before, None);
+        manifests.errors.append(&mut read.errors);
+        read.default_namespace(namespace);
+        let (found, services) =
+            Earlier::new(read.all, Scope::new(paths, before, args.stdin_name.as_deref()));
+        (earlier, view.services) = (Some(found), services);
+    }
+    manifests.default_namespace(namespace);
+    let new = manifests.all.iter().filter_map(|manifest| manifest.object.as_service());
+    let listing = session
+        .public_ips(new.chain(view.services.iter().map(Arc::as_ref)))?
+        .unwrap_or_else(|| {
+            Pages::read(
+                public_ips.iter().map(|path| Source::read(path)),
+                &mut HashMap::new(),
+                &mut manifests.errors,
+            )
+        });
+    view.public_ips = listing.coverage.given.then(|| Arc::new(listing.into()));
+    let past = match &session.cluster {
+        Some(reader) => Past::Cluster(reader, sticky),
+        None => earlier.map_or(Past::Unknown, Past::Manifests),
     };
-    manifests.default_namespace(namespace.as_deref());
-    finish(&check::run(manifests, &past, &settings)?, args.format)
+    let report = check::run(manifests, &past, World::new(&view, &session.settings))?;
+    let code = finish(&report, args.format)?;
+    if report.checked + report.removed > 0 || code == TROUBLE {
+        return Ok(code);
+    }
+    let cause = "nothing was judged: the input has no Service, Deployment or Azure annotation";
+    tell(if args.require_objects { "error" } else { "note" }, &cause);
+    Ok(if args.require_objects { TROUBLE } else { code })
 }
 
 pub fn audit(args: &AuditArgs) -> anyhow::Result<u8> {
-    let files = [&args.services, &args.public_ips, &args.load_balancers, &args.deployment_ops];
-    read_stdin_once(files.into_iter().flatten().chain(&args.rules.cloud_config))?;
-    let (settings, cloud) = args.rules.resolve()?;
-    let mut inputs =
-        Inputs::read(&args.services, &args.public_ips, &args.load_balancers, &args.deployment_ops);
-    if args.rules.cluster {
-        inputs.add_cluster(&Snapshot::connect().context("--cluster")?.services()?.0);
+    let (files, rules) = (
+        [&args.services, &args.public_ips, &args.load_balancers, &args.deployment_ops],
+        &args.rules,
+    );
+    read_stdin_once(files.into_iter().flatten().chain(&rules.cloud_config))?;
+    let mut session =
+        Session::open(rules, rules.cluster || rules.names_a_cluster(), rules.azure.enabled)?;
+    let mut inputs = Inputs::read(files.map(|paths| paths.iter().map(|path| Source::read(path))));
+    let mut notes = Vec::new();
+    if let Some(reader) = &session.cluster {
+        let (services, _) = reader.services()?;
+        services.iter().for_each(|service| inputs.add_service(Service::clone(service), None));
+        if services.get(&session.settings.router).is_some() {
+            match reader.deployment(&session.settings.operator) {
+                Ok(operator) => inputs.deployments.extend(operator.map(|(operator, _)| operator)),
+                Err(cause) => {
+                    notes.push(format!("cannot compare the router with the operator: {cause:#}"))
+                }
+            }
+        }
     }
-    finish(
-        &audit::run(inputs, args.cluster_name.as_deref(), cloud.as_ref(), &settings),
-        args.format,
-    )
+    if args.public_ips.is_empty()
+        && let Some(listing) = session.public_ips(inputs.services())?
+    {
+        inputs.public_ips = listing;
+    }
+    let settings = session.settings.clone();
+    session.ask_azure(async |arm, scope| {
+        let scope = scope.of_balancers(&settings);
+        if args.load_balancers.is_empty() {
+            inputs.load_balancers = arm.load_balancers(&scope).await?;
+        }
+        for name in &args.deployment {
+            let group =
+                scope.group.as_deref().context("--deployment needs --azure-resource-group")?;
+            inputs.operations.items.extend(arm.operations(&scope.subscription, group, name).await?);
+        }
+        Ok(())
+    })?;
+    let mut report = audit::run(inputs, &settings)?;
+    report.notes.append(&mut notes);
+    finish(&report, args.format)
 }
 
 /// A second reader would find it empty, and pass in silence.
@@ -110,7 +184,7 @@ fn read_stdin_once<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> anyhow::Resu
 fn finish(report: &Report, format: Format) -> anyhow::Result<u8> {
     print(format.render(report, wants_colour(&io::stdout())))?;
     for error in &report.errors {
-        complain(error);
+        tell("error", error);
     }
     let denied = report.entries.iter().any(|entry| entry.verdict.denies());
     Ok(if report.errors.is_empty() { denied.into() } else { TROUBLE })

@@ -6,13 +6,14 @@ use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use clap::builder::BoolishValueParser;
 
+use super::azure_args::AzureArgs;
 use crate::catalog;
+use crate::cluster::Target;
+use crate::core::finding::{Rule, Severity};
 use crate::core::model::ObjectName;
-use crate::core::policy::Severity;
-use crate::core::rules::Rule;
 use crate::core::settings::Settings;
 use crate::core::tags::{self, TagSet};
-use crate::input::cloud_config::CloudConfig;
+use crate::input::cloud_config;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rules")]
@@ -20,10 +21,22 @@ pub struct RuleArgs {
     /// Read the cluster, by kubeconfig or in-cluster
     #[arg(long, env = "IPTAG_GUARD_CLUSTER", value_parser = BoolishValueParser::new())]
     pub cluster: bool,
+    /// The kubeconfig [default: KUBECONFIG, or ~/.kube/config]
+    #[arg(long, env = "IPTAG_GUARD_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// A context of the kubeconfig [default: its current one]
+    #[arg(long, env = "IPTAG_GUARD_CONTEXT", value_name = "NAME")]
+    context: Option<String>,
+    /// The cloud provider's name for this cluster, where the public IPs do not show it
+    #[arg(long, env = "IPTAG_GUARD_CLUSTER_NAME", value_name = "NAME")]
+    cluster_name: Option<String>,
+    /// Protect every Service in this namespace, or with * in all
+    #[arg(long, env = "IPTAG_GUARD_PROTECT_NAMESPACE", value_name = "NS", value_delimiter = ',', value_parser = namespace)]
+    protect_namespace: Vec<String>,
     /// The cloud provider changes IP tags in place (enableIPTagMutationForExistingPublicIP)
     #[arg(long, env = "IPTAG_GUARD_IN_PLACE_MUTATION", value_parser = BoolishValueParser::new())]
     in_place_mutation: bool,
-    /// Take that setting, and the load balancer SKU, from the cloud provider's own config
+    /// Take that setting, the SKU and the resource group from the cloud provider's own config
     #[arg(long, env = "IPTAG_GUARD_CLOUD_CONFIG", value_name = "FILE")]
     pub cloud_config: Option<PathBuf>,
     /// `warn` turns every denial into a warning, for a first rollout
@@ -50,6 +63,8 @@ pub struct RuleArgs {
     /// Accept that the router moves to these tags, or to `none`, and may lose its address
     #[arg(long, env = "IPTAG_GUARD_ALLOW_ROUTER_CHANGE_TO", value_name = "TAGS", value_parser = acknowledgement)]
     allow_router_change_to: Option<String>,
+    #[command(flatten)]
+    pub azure: AzureArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -59,13 +74,22 @@ enum Mode {
 }
 
 impl RuleArgs {
-    pub fn resolve(&self) -> anyhow::Result<(Settings, Option<CloudConfig>)> {
+    pub fn target(&self) -> Target {
+        Target { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
+    }
+
+    pub const fn names_a_cluster(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
+    pub fn resolve(&self) -> anyhow::Result<Settings> {
         let cloud = self
             .cloud_config
             .as_deref()
-            .map(CloudConfig::read)
+            .map(cloud_config::read)
             .transpose()
-            .context("--cloud-config")?;
+            .context("--cloud-config")?
+            .unwrap_or_default();
         let mut overrides: Vec<(&str, Option<Severity>)> = Vec::new();
         for (rules, severity) in [
             (&self.deny, Some(Severity::Deny)),
@@ -83,18 +107,28 @@ impl RuleArgs {
                 overrides.push((rule.id, severity));
             }
         }
-        let settings = Settings {
-            in_place: self.in_place_mutation || cloud.as_ref().is_some_and(|cloud| cloud.in_place),
-            basic_sku: cloud.as_ref().is_some_and(|cloud| cloud.basic_sku),
+        // A template may leave them blank.
+        let given = |flag: &Option<String>| flag.clone().filter(|text| !text.is_empty());
+        Ok(Settings {
+            in_place: self.in_place_mutation || cloud.in_place,
+            group: given(&self.azure.group).or(cloud.group),
+            subscription: given(&self.azure.subscription).or(cloud.subscription),
+            cluster_name: given(&self.cluster_name),
+            protected_namespaces: self.protect_namespace.clone(),
             warn_only: self.mode == Mode::Warn,
             overrides,
             extra_types: self.extra_tag_type.clone(),
             operator: self.operator.clone(),
             router: self.router.clone(),
             router_acknowledgement: self.allow_router_change_to.clone(),
-        };
-        Ok((settings, cloud))
+            ..cloud
+        })
     }
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let valid = text == "*" || format!("{text}/name").parse::<ObjectName>().is_ok();
+    valid.then(|| text.into()).ok_or("expected the name of a namespace, or * alone")
 }
 
 fn tag_type(text: &str) -> Result<String, &'static str> {

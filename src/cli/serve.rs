@@ -1,20 +1,24 @@
 //! `iptag-guard serve`: its flags, and putting the webhook together.
 
-use std::io::{self, Write};
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use clap::builder::BoolishValueParser;
 use tokio::net::TcpListener;
 use tracing::{info, warn};
 
-use super::logging::{BurstWriter, LogArgs};
+use super::logging::LogArgs;
+use super::output::print;
 use super::rule_args::RuleArgs;
-use crate::certs::{Tls, development, files, managed};
-use crate::cluster::{self, Cluster};
-use crate::core::model::{Key, ObjectName};
+use super::tls_args::TlsArgs;
+use crate::certs::Tls;
+use crate::cluster;
+use crate::core::keys::Key;
+use crate::live::{self, Background};
 use crate::metrics::Metrics;
 use crate::server::{self, App, listen::Address};
 
@@ -35,6 +39,12 @@ pub struct Args {
     /// How long to keep serving, unready, after SIGTERM
     #[arg(long, env = "IPTAG_GUARD_SHUTDOWN_GRACE", default_value = "5s", value_name = "TIME", value_parser = humantime::parse_duration)]
     shutdown_grace: Duration,
+    /// With --azure: how often to read it
+    #[arg(long, env = "IPTAG_GUARD_AZURE_REFRESH", default_value = "60s", value_name = "TIME", value_parser = refresh)]
+    azure_refresh: Duration,
+    /// After a recreate, touch the Service so that the cloud provider attaches its new address
+    #[arg(long, env = "IPTAG_GUARD_RESYNC", value_parser = BoolishValueParser::new())]
+    resync: bool,
     #[command(flatten)]
     tls: TlsArgs,
     #[command(flatten)]
@@ -43,88 +53,65 @@ pub struct Args {
     log: LogArgs,
 }
 
-#[derive(clap::Args)]
-#[command(
-    next_help_heading = "Certificates (with none given, development ones are made in certs/)"
-)]
-struct TlsArgs {
-    /// The certificate chain, in PEM. Reloaded when it changes
-    #[arg(long = "tls-cert", env = "IPTAG_GUARD_TLS_CERT", value_name = "FILE", requires = "key")]
-    cert: Option<PathBuf>,
-    /// Its key: PKCS#1, SEC1 or PKCS#8
-    #[arg(long = "tls-key", env = "IPTAG_GUARD_TLS_KEY", value_name = "FILE", requires = "cert")]
-    key: Option<PathBuf>,
-    /// Accept only clients with a certificate from this CA
-    #[arg(long = "tls-client-ca", env = "IPTAG_GUARD_TLS_CLIENT_CA", value_name = "FILE")]
-    client_ca: Option<PathBuf>,
-    /// Manage certificates without files: keep a CA in this Secret, and publish it as caBundle
-    #[arg(
-        long = "tls-secret",
-        env = "IPTAG_GUARD_TLS_SECRET",
-        value_name = "NS/NAME",
-        conflicts_with = "cert",
-        requires = "service"
-    )]
-    secret: Option<ObjectName>,
-    /// With --tls-secret: the Service through which the API server calls
-    #[arg(
-        long = "tls-service",
-        env = "IPTAG_GUARD_TLS_SERVICE",
-        value_name = "NS/NAME",
-        requires = "secret"
-    )]
-    service: Option<ObjectName>,
-    /// With --tls-secret: the name of both webhook configurations
-    #[arg(
-        long,
-        env = "IPTAG_GUARD_WEBHOOK_CONFIGURATION",
-        value_name = "NAME",
-        default_value = "iptag-guard"
-    )]
-    webhook_configuration: String,
-    /// With --tls-secret: a serving certificate's life. It is renewed half way
-    #[arg(long = "tls-leaf-lifetime", env = "IPTAG_GUARD_TLS_LEAF_LIFETIME", value_name = "TIME", default_value = "30d", value_parser = period)]
-    leaf_lifetime: Duration,
-    /// With --tls-secret: a CA's life. It is replaced when a third is left
-    #[arg(long = "tls-ca-lifetime", env = "IPTAG_GUARD_TLS_CA_LIFETIME", value_name = "TIME", default_value = "1825d", value_parser = period)]
-    ca_lifetime: Duration,
-    /// With --tls-secret: how long both CAs are trusted before, and after, the change of signer
-    #[arg(long = "tls-ca-overlap", env = "IPTAG_GUARD_TLS_CA_OVERLAP", value_name = "TIME", default_value = "1h", value_parser = period)]
-    overlap: Duration,
-}
-
-fn period(text: &str) -> Result<Duration, String> {
-    let period = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    let range = Duration::from_secs(1)..=Duration::from_hours(24 * 36_500);
-    range
-        .contains(&period)
-        .then_some(period)
-        .ok_or_else(|| "expected a time from 1s to 36500d".into())
+fn refresh(text: &str) -> Result<Duration, &'static str> {
+    let range = Duration::from_millis(100)..=Duration::from_hours(24);
+    humantime::parse_duration(text)
+        .ok()
+        .filter(|time| range.contains(time))
+        .ok_or("expected a time from 100ms to 24h")
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    args.log.start();
+    let (dropped_lines, _flush_at_exit) = args.log.start();
+    let metrics = Metrics::new(args.rules.cluster, args.rules.azure.enabled, dropped_lines);
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
-    let result = runtime.block_on(serve(args));
+    let result = runtime.block_on(serve(args, Arc::new(metrics)));
     runtime.shutdown_background();
-    BurstWriter.flush()?;
     result
 }
 
-async fn serve(
-    Args { listen, metrics_listen, shutdown_grace, tls: source, rules, .. }: Args,
-) -> anyhow::Result<()> {
-    let (settings, _) = rules.resolve()?;
-    let metrics = Arc::new(Metrics::new(rules.cluster));
-    let tls = Tls::new(Arc::clone(&metrics));
-    let development_ca = start_certificates(source, &tls).await?;
-    let cluster = if rules.cluster {
-        Cluster::watch(&cluster::connect().await.context("--cluster")?, &settings, &metrics.cluster)
+async fn serve(args: Args, metrics: Arc<Metrics>) -> anyhow::Result<()> {
+    let Args {
+        listen,
+        metrics_listen,
+        shutdown_grace,
+        resync,
+        azure_refresh,
+        tls: source,
+        rules,
+        ..
+    } = args;
+    let (settings, background) = (rules.resolve()?, Background::start()?);
+    ensure!(rules.cluster || !resync, "--resync needs --cluster");
+    ensure!(
+        !rules.azure.enabled || rules.cluster || settings.subscription.is_some(),
+        "--azure needs --azure-subscription, --cloud-config or --cluster"
+    );
+    let client = if rules.cluster || source.is_managed() {
+        let (target, flag) =
+            (rules.target(), if rules.cluster { "--cluster" } else { "--tls-secret" });
+        Some(background.run(async move { cluster::connect(&target).await }).await.context(flag)?)
     } else {
-        Cluster::unseen()
+        None
     };
+    let options = live::Options {
+        client: client.clone(),
+        watches_cluster: rules.cluster,
+        configuration: source.configuration(),
+        azure: rules
+            .azure
+            .enabled
+            .then(|| rules.azure.client())
+            .transpose()?
+            .map(|arm| (arm, azure_refresh)),
+        resync,
+    };
+    let tls = Tls::new(Arc::clone(&metrics));
+    let development_ca = source.start(&tls, client, &background)?;
+    let live = live::start(options, settings, metrics, &background);
+    let settings = &live.settings;
 
     let default = if development_ca.is_some() { Address::loopback } else { Address::everywhere };
     let webhook =
@@ -141,6 +128,7 @@ async fn serve(
         mode,
         in_place = settings.in_place,
         cluster = rules.cluster,
+        azure = rules.azure.enabled,
         version,
         "listening"
     );
@@ -148,53 +136,12 @@ async fn serve(
         warn!(
             "using development certificates, which only a client that is given certs/dev-ca.crt will trust"
         );
-        super::print(curl_example(&ca, webhook[0].local_addr()?))?;
+        print(curl_example(&ca, webhook[0].local_addr()?))?;
     }
-    server::run(App::new(settings, cluster, tls, metrics), webhook, probes, shutdown_grace).await
-}
-
-/// Returns the path of the development CA, if that is what is used.
-async fn start_certificates(args: TlsArgs, tls: &Arc<Tls>) -> anyhow::Result<Option<PathBuf>> {
-    let TlsArgs {
-        cert,
-        key,
-        client_ca,
-        secret,
-        service,
-        webhook_configuration: configuration,
-        leaf_lifetime,
-        ca_lifetime,
-        overlap,
-    } = args;
-    if let Some(path) = client_ca {
-        files::require_client_ca(tls, path)?;
+    tokio::select! {
+        result = server::run(App::new(live, tls), webhook, probes, shutdown_grace) => result,
+        failure = background.failure() => Err(failure),
     }
-    if let Some((cert, key)) = cert.zip(key) {
-        files::serve_pair(tls, cert, key)?;
-    } else if let Some((secret, service)) = secret.zip(service) {
-        anyhow::ensure!(
-            ca_lifetime >= overlap * 6,
-            "--tls-ca-lifetime must be at least six times --tls-ca-overlap, or a CA could expire while in use"
-        );
-        let options = managed::Options {
-            secret,
-            service,
-            configuration,
-            leaf_lifetime,
-            ca_lifetime,
-            overlap,
-        };
-        tokio::spawn(managed::run(
-            cluster::connect().await.context("--tls-secret")?,
-            options,
-            Arc::clone(tls),
-        ));
-    } else {
-        let (identity, ca) = development::load()?;
-        tls.serve(identity);
-        return Ok(Some(ca));
-    }
-    Ok(None)
 }
 
 fn addresses(listeners: &[TcpListener]) -> io::Result<String> {

@@ -1,134 +1,136 @@
-//! Marks a tagged Service's change of address with an Event, since nothing else does.
+//! Writes Events, off the request path and at a bounded rate.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::fmt::Write;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
+use backon::{ExponentialBuilder, Retryable};
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ObjectMeta, PostParams};
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::mpsc;
 use tracing::{error, warn};
 
-use crate::core::model::{Meta, Service};
-use crate::core::text::some_of;
-use crate::core::view::View;
+use crate::core::model::{Meta, ObjectName};
+use crate::core::text;
 
-const QUEUE: usize = 1024;
-const ATTEMPTS: u32 = 5;
+const QUEUE: usize = 256;
+/// The least time between two writes.
+const PACE: Duration = Duration::from_millis(100);
+/// A controller repeats a refused write for ever. It gets one Event in this many seconds.
+const REPEAT_SECONDS: i64 = 600;
+const MOST_REMEMBERED: usize = 4096;
 
-pub struct Recorder {
-    queue: mpsc::Sender<Event>,
-    changes: Counter,
-    /// By UID, the last addresses of Services that show none at the moment.
-    between: HashMap<String, Vec<IpAddr>>,
+pub struct Notice {
+    pub api_version: String,
+    pub kind: String,
+    pub object: ObjectName,
+    pub uid: String,
+    pub reason: &'static str,
+    pub message: String,
 }
 
-impl Recorder {
-    pub fn spawn(client: Client, changes: Counter) -> Self {
-        let (queue, mut pending) = mpsc::channel(QUEUE);
-        tokio::spawn(async move {
-            while let Some(event) = pending.recv().await {
-                write(&client, &event).await;
-            }
-        });
-        Self { queue, changes, between: HashMap::new() }
+impl Notice {
+    pub fn on_service(service: &Meta, reason: &'static str, message: String) -> Self {
+        let (object, uid) = (service.id(), service.uid.clone());
+        Self { api_version: "v1".into(), kind: "Service".into(), object, uid, reason, message }
     }
 
-    pub fn observe(&mut self, old: Option<&Service>, new: &Service) {
-        let Some(old) = old.filter(|old| old.meta.uid == new.meta.uid) else { return };
-        let before = self.between.remove(&new.meta.uid).unwrap_or_else(|| old.addresses().to_vec());
-        if before.is_empty() {
-            return;
+    /// Every replica derives the same name, so the API server keeps one Event. It leaves out the
+    /// UID, which is another for each refused attempt to create an object.
+    fn name(&self, period: i64) -> String {
+        let identity =
+            format!("{} {} {} {} {period}", self.kind, self.object, self.reason, self.message);
+        let stem = &self.object.name[..self.object.name.floor_char_boundary(200)];
+        let mut name = format!("{}.", stem.trim_end_matches(['.', '-']));
+        for byte in &digest(&SHA256, identity.as_bytes()).as_ref()[..8] {
+            _ = write!(name, "{byte:02x}");
         }
-        if new.addresses().is_empty() {
-            self.between.insert(new.meta.uid.clone(), before);
-            return;
-        }
-        let is_tagged = |service: &Service| {
-            service.tags().or(service.retained_for(&service.meta.uid)).is_some()
-        };
-        if (is_tagged(old) || is_tagged(new))
-            && before.iter().any(|address| !new.addresses().contains(address))
-        {
-            let list = |addresses: &[IpAddr]| some_of(addresses.iter().map(IpAddr::to_string));
-            let (from, to) = (list(&before), list(new.addresses()));
-            self.changes.inc();
-            warn!(
-                object = new.meta.id().to_string(),
-                from, to, "the address of a tagged Service changed"
-            );
-            if self.queue.try_send(event(&new.meta, &from, &to)).is_err() {
-                error!("too many Events are waiting; dropping one");
-            }
-        }
-    }
-
-    pub fn forget(&mut self, service: &Service) {
-        self.between.remove(&service.meta.uid);
-    }
-
-    /// Forgets the Services that were deleted while the watch was down.
-    pub fn retain(&mut self, view: &View) {
-        let uids = view.services().map(|service| &service.meta.uid);
-        self.between = uids.filter_map(|uid| self.between.remove_entry(uid)).collect();
+        name
     }
 }
 
-fn event(service: &Meta, from: &str, to: &str) -> Event {
-    // Every replica derives the same name, so the API server keeps one Event.
-    let mut name = format!("{}.", service.name);
-    for byte in &digest(&SHA256, format!("{} {from} {to}", service.uid).as_bytes()).as_ref()[..8] {
-        _ = write!(name, "{byte:02x}");
+pub struct Events {
+    queue: mpsc::Sender<(String, Notice)>,
+    /// The current period, and the names of its Events.
+    sent: Mutex<(i64, HashSet<String>)>,
+    dropped: Counter,
+}
+
+impl Events {
+    /// Also returns the task that writes them.
+    pub fn new(client: Client, dropped: Counter) -> (Self, impl Future<Output = ()>) {
+        let (queue, mut pending) = mpsc::channel::<(String, Notice)>(QUEUE);
+        let events = Self { queue, sent: Mutex::default(), dropped: dropped.clone() };
+        (events, async move {
+            while let Some((name, notice)) = pending.recv().await {
+                dropped.inc_by((!write(&client, name, notice).await).into());
+                tokio::time::sleep(PACE).await;
+            }
+        })
     }
-    let (now, namespace) = (Time(Timestamp::now()), Some(service.namespace.clone()));
-    Event {
-        metadata: ObjectMeta {
-            name: Some(name),
-            namespace: namespace.clone(),
-            ..ObjectMeta::default()
-        },
+
+    pub fn send(&self, notice: Notice) {
+        let period = Timestamp::now().as_second() / REPEAT_SECONDS;
+        let (name, mut sent) = (notice.name(period), self.sent.lock());
+        if sent.0 != period || sent.1.len() == MOST_REMEMBERED {
+            *sent = (period, HashSet::new());
+        }
+        if sent.1.contains(&name) {
+            return;
+        }
+        match self.queue.try_send((name.clone(), notice)) {
+            Ok(()) => _ = sent.1.insert(name),
+            Err(_) => _ = self.dropped.inc(),
+        }
+    }
+}
+
+/// Whether the Event now exists.
+async fn write(client: &Client, name: String, notice: Notice) -> bool {
+    let Notice { api_version, kind, object, uid, reason, message } = notice;
+    let namespace = Some(object.namespace).filter(|namespace| !namespace.is_empty());
+    // Kubernetes keeps the Events of cluster-wide objects there.
+    let api: Api<Event> =
+        Api::namespaced(client.clone(), namespace.as_deref().unwrap_or("default"));
+    let now = Time(Timestamp::now());
+    let event = Event {
+        metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
         involved_object: ObjectReference {
-            api_version: Some("v1".into()),
-            kind: Some("Service".into()),
-            name: Some(service.name.clone()),
+            api_version: Some(api_version),
+            kind: Some(kind),
+            name: Some(object.name),
             namespace,
-            uid: Some(service.uid.clone()),
+            uid: Some(uid),
             ..ObjectReference::default()
         },
         type_: Some("Warning".into()),
-        reason: Some("AddressChanged".into()),
-        message: Some(format!(
-            "The address changed from {from} to {to}. Update DNS, allow-lists and whatever else holds the old one."
-        )),
+        reason: Some(reason.into()),
+        message: Some(text::visible(&message, 1000).into()),
         source: Some(EventSource { component: Some("iptag-guard".into()), host: None }),
         count: Some(1),
         first_timestamp: Some(now.clone()),
         last_timestamp: Some(now),
         ..Event::default()
-    }
-}
-
-async fn write(client: &Client, event: &Event) {
-    let api: Api<Event> = Api::namespaced(client.clone(), &event.namespace().unwrap_or_default());
-    for attempt in 0..ATTEMPTS {
-        match api.create(&PostParams::default(), event).await {
-            Ok(_) => return,
-            Err(kube::Error::Api(status)) if status.code == 409 => return,
-            Err(kube::Error::Api(status)) if status.code == 403 => {
-                return error!(
-                    permission = "create events",
-                    cause = status.message,
-                    "missing permission"
-                );
-            }
-            Err(error) => warn!(cause = error.to_string(), "cannot write an Event"),
+    };
+    let params = PostParams::default();
+    let may_pass = |error: &kube::Error| !matches!(error, kube::Error::Api(status) if status.code < 500 && status.code != 429);
+    match (|| api.create(&params, &event)).retry(ExponentialBuilder::default()).when(may_pass).await
+    {
+        Ok(_) => return true,
+        Err(kube::Error::Api(status)) if status.code == 409 => return true,
+        // A Namespace that is being deleted takes no new objects.
+        Err(kube::Error::Api(status))
+            if status.code == 403 && !status.message.contains("being terminated") =>
+        {
+            error!(permission = "create events", cause = status.message, "missing permission");
         }
-        tokio::time::sleep(Duration::from_secs(1 << attempt)).await;
+        Err(error) => warn!(cause = error.to_string(), "cannot write an Event"),
     }
+    false
 }

@@ -1,20 +1,60 @@
-//! What a rule has to say.
+//! A rule, and what it has to say.
 
-use std::borrow::Cow;
 use std::fmt::Write;
+use std::net::IpAddr;
 
-use super::model::Key;
-use super::rules::Rule;
+use serde::Serialize;
 
-/// The part of an object that a finding is about.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Field {
-    Annotation(Cow<'static, str>),
-    Env { container: String, name: String },
+use super::azure::ResourceId;
+use super::keys::Key;
+use super::model::Family;
+
+/// The text fields feed both `explain` and the docs' rule page.
+#[derive(Debug)]
+pub struct Rule {
+    /// Stable across releases.
+    pub id: &'static str,
+    pub default: Severity,
+    /// When it fires, in one line.
+    pub summary: &'static str,
+    pub why: &'static str,
+    pub fix: &'static str,
+    /// A faulty input and its repair. Empty where no short one exists.
+    pub example: &'static str,
 }
 
-impl Field {
-    pub const TAGS: Self = Self::Annotation(Cow::Borrowed(Key::Tags.name()));
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Warn,
+    Deny,
+}
+
+impl Severity {
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Warn => "warn",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+/// What a finding is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Field {
+    /// An annotation or a field of the spec, as it is written.
+    Key(String),
+    Env {
+        container: String,
+        name: String,
+    },
+    Resource(Box<ResourceId>),
+}
+
+impl From<Key> for Field {
+    fn from(key: Key) -> Self {
+        Self::Key(key.name().into())
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -30,6 +70,33 @@ pub struct Finding {
     pub minor: bool,
     /// `None` for the annotation or variable that holds the tags.
     pub field: Option<Field>,
+    pub stake: Option<Box<Stake>>,
+    /// The edit that the fix proposes, so that it can be judged in turn.
+    pub suggestion: Option<(Key, String)>,
+}
+
+/// What a user would have to accept. Policy reads this, and never the rule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stake {
+    pub risk: Risk,
+    /// The addresses that it costs. A manifest may not show them.
+    pub addresses: Vec<(Family, Option<IpAddr>)>,
+    /// They are only taken as managed, and may be the user's own.
+    pub guessed: bool,
+    /// What to do after accepting it.
+    pub afterwards: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Risk {
+    /// Azure may refuse new tags.
+    Refusal,
+    /// New tags cost the address.
+    Recreate,
+    /// The Service moves off the address.
+    Release,
+    /// The address goes with the Service.
+    Delete,
 }
 
 impl Finding {
@@ -39,22 +106,38 @@ impl Finding {
         effect: impl Into<String>,
         fix: impl Into<String>,
     ) -> Self {
-        Self {
-            rule,
-            fault: fault.into(),
-            effect: effect.into(),
-            fix: fix.into(),
-            minor: false,
-            field: None,
-        }
+        let (fault, effect, fix) = (fault.into(), effect.into(), fix.into());
+        Self { rule, fault, effect, fix, minor: false, field: None, stake: None, suggestion: None }
     }
 
     pub fn minor(self, minor: bool) -> Self {
         Self { minor, ..self }
     }
 
-    pub fn at(self, field: Field) -> Self {
-        Self { field: Some(field), ..self }
+    pub fn at(self, field: impl Into<Field>) -> Self {
+        Self { field: Some(field.into()), ..self }
+    }
+
+    pub fn suggesting(self, key: Key, value: &str) -> Self {
+        Self { suggestion: Some((key, value.into())), ..self }
+    }
+
+    pub const fn default_severity(&self) -> Severity {
+        if self.minor { Severity::Warn } else { self.rule.default }
+    }
+
+    pub fn costs_an_address(&self) -> bool {
+        self.stake.as_ref().is_some_and(|stake| !stake.addresses.is_empty())
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> + '_ {
+        self.stake.iter().flat_map(|stake| &stake.addresses).filter_map(|(_, address)| *address)
+    }
+}
+
+impl From<&ResourceId> for Field {
+    fn from(id: &ResourceId) -> Self {
+        Self::Resource(Box::new(id.clone()))
     }
 }
 

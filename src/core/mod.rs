@@ -1,19 +1,25 @@
 //! Predicts what the cloud provider and Azure will do with a change.
 //!
-//! Pure and synchronous: no HTTP, Kubernetes client or files. Every front end calls [`judge`], so
-//! they cannot disagree.
+//! Pure and synchronous: no HTTP, Kubernetes client or files. Every command goes through [`judge`],
+//! so they cannot disagree.
 
-pub mod change;
+pub mod azure;
+mod change;
 mod correct;
 pub mod finding;
 pub mod judge;
+pub mod keys;
 pub mod model;
 pub mod mutation;
-mod near_miss;
+pub mod near_miss;
 pub mod policy;
+pub mod provider;
 pub mod rules;
 pub mod settings;
 pub mod tags;
+pub mod tags_value;
 pub mod text;
-pub mod value;
 pub mod view;
+pub mod wording;
+
+pub use change::Estate;

@@ -1,20 +1,28 @@
 //! What the user has told the rules about the cluster, and how strict to be.
 
-use super::model::ObjectName;
-use super::policy::Severity;
-use super::rules::Rule;
+use super::finding::Severity;
+use super::model::{Meta, ObjectName};
 use super::tags::KNOWN_TYPES;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The provider changes a public IP's tags without recreating it.
     pub in_place: bool,
-    /// The provider makes Basic SKU load balancers.
-    pub basic_sku: bool,
+    /// `None` without a cloud config.
+    pub sku: Option<Sku>,
+    /// Where the provider keeps public IPs, unless a Service names another group.
+    pub group: Option<String>,
+    pub balancer_group: Option<String>,
+    /// The names in `multipleStandardLoadBalancerConfigurations`.
+    pub balancer_names: Vec<String>,
+    pub subscription: Option<String>,
+    pub cluster_name: Option<String>,
     /// Every denial becomes a warning.
     pub warn_only: bool,
     /// Severities by rule id. `None` turns the rule off.
     pub overrides: Vec<(&'static str, Option<Severity>)>,
+    /// `*` stands for all.
+    pub protected_namespaces: Vec<String>,
     pub extra_types: Vec<String>,
     pub operator: ObjectName,
     pub router: ObjectName,
@@ -22,14 +30,26 @@ pub struct Settings {
     pub router_acknowledgement: Option<String>,
 }
 
-#[cfg(any(fuzzing, test))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sku {
+    Basic,
+    Standard,
+    Service,
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
             in_place: false,
-            basic_sku: false,
+            sku: None,
+            group: None,
+            balancer_group: None,
+            balancer_names: Vec::new(),
+            subscription: None,
+            cluster_name: None,
             warn_only: false,
             overrides: Vec::new(),
+            protected_namespaces: Vec::new(),
             extra_types: Vec::new(),
             operator: Self::OPERATOR.parse().expect("a valid name"),
             router: Self::ROUTER.parse().expect("a valid name"),
@@ -46,12 +66,17 @@ impl Settings {
         KNOWN_TYPES.into_iter().chain(self.extra_types.iter().map(String::as_str))
     }
 
-    /// How hard a finding of `rule` hits before any excuse, or `None` if the rule is off.
-    pub fn severity(&self, rule: &Rule, minor: bool) -> Option<Severity> {
-        match self.overrides.iter().find(|(id, _)| *id == rule.id) {
-            Some((_, chosen)) => *chosen,
-            None if minor => Some(Severity::Warn),
-            None => Some(rule.default),
-        }
+    pub fn protects_namespace(&self, namespace: &str) -> bool {
+        self.protected_namespaces.iter().any(|listed| listed == "*" || listed == namespace)
+    }
+
+    pub fn protects(&self, service: &Meta) -> bool {
+        service.has_protect_mark() || self.protects_namespace(&service.namespace)
+    }
+
+    /// The user's choice for the rule, or else `default`. `None` if the rule is off.
+    pub fn severity(&self, rule_id: &str, default: Severity) -> Option<Severity> {
+        let chosen = self.overrides.iter().find(|(id, _)| *id == rule_id);
+        chosen.map_or(Some(default), |(_, severity)| *severity)
     }
 }

@@ -10,6 +10,8 @@ pub const NETWORK_DOMAIN: &str = "NetworkDomain";
 pub const ROUTING_PREFERENCE: &str = "RoutingPreference";
 /// The one value that RoutingPreference takes.
 pub const INTERNET: &str = "Internet";
+/// Stands for a correction that is not known, and so for tags that no public IP has.
+pub const SOME_OTHER: &str = "FirstPartyUsage=?";
 pub const KNOWN_TYPES: [&str; 3] = [FIRST_PARTY_USAGE, NETWORK_DOMAIN, ROUTING_PREFERENCE];
 
 /// What stands between two commas.
@@ -57,7 +59,7 @@ impl<'a> TagSet<'a> {
         self.0.contains_key(kind)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&'a str, &'a str)> + '_ {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&'a str, &'a str)> + '_ {
         self.0.iter().map(|(kind, value)| (*kind, *value))
     }
 
@@ -100,21 +102,27 @@ impl<'a> FromIterator<(&'a str, &'a str)> for TagSet<'a> {
     }
 }
 
-/// For messages: short, and safe to print.
 impl fmt::Display for TagSet<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 3;
-        if self.is_empty() {
-            return f.write_str("(none)");
-        }
-        for (index, (kind, value)) in self.iter().take(SHOWN).enumerate() {
-            let comma = if index == 0 { "" } else { "," };
-            write!(f, "{comma}{}={}", text::brief(kind), text::brief(value))?;
-        }
-        match self.0.len().saturating_sub(SHOWN) {
-            0 => Ok(()),
-            rest => write!(f, " and {rest} more"),
-        }
+        write_briefly(f, self.iter())
+    }
+}
+
+/// For messages: short, and safe to print.
+pub fn write_briefly<'a>(
+    f: &mut fmt::Formatter<'_>,
+    pairs: impl ExactSizeIterator<Item = (&'a str, &'a str)>,
+) -> fmt::Result {
+    const SHOWN: usize = 3;
+    let count = pairs.len();
+    for (index, (kind, value)) in pairs.take(SHOWN).enumerate() {
+        let comma = if index == 0 { "" } else { "," };
+        write!(f, "{comma}{}={}", text::brief(kind), text::brief(value))?;
+    }
+    match count {
+        0 => f.write_str("(none)"),
+        1..=SHOWN => Ok(()),
+        _ => write!(f, " and {} more", count - SHOWN),
     }
 }
 
@@ -131,4 +139,17 @@ pub fn operator_objection(raw: &str) -> Option<String> {
         None if piece.text.is_empty() => Some("has a stray comma".into()),
         None => Some(format!("has the malformed pair {}", text::quote(piece.text))),
     })
+}
+
+/// Whether `text` holds something for a later step to fill in: `{{ }}`, `${ }`, `$( )` or `$NAME`.
+pub fn has_placeholder(text: &str) -> bool {
+    let encloses = |open: &str, close: char| {
+        text.split_once(open).is_some_and(|(_, rest)| rest.contains(close))
+    };
+    let names_a_variable = || {
+        let mut after_dollar = text.split('$').skip(1);
+        after_dollar.any(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'))
+    };
+    text.contains(['{', '$'])
+        && (encloses("{{", '}') || encloses("${", '}') || encloses("$(", ')') || names_a_variable())
 }

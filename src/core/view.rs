@@ -1,94 +1,151 @@
-//! What is known of the rest of the cluster.
+//! What is known of the rest of the cluster, and of Azure.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
-use super::model::{Deployment, GeneratedName, ObjectName, Pip, Service};
+use super::azure::Inventory;
+use super::model::{Deployment, GeneratedName, ObjectName, Pin, Service};
 
 /// More Services than this on one address add nothing to a message, and would slow every request.
-const MOST_HOLDERS: usize = 64;
+const MOST_FOUND: usize = 64;
 
 #[derive(Debug, Default)]
 pub struct View {
-    services: BTreeMap<Arc<ObjectName>, Arc<Service>>,
-    /// Sorted, so that the Services with one handle are neighbours.
-    holders: BTreeSet<(Handle, Arc<ObjectName>)>,
+    pub services: Services,
     pub operator: Option<Deployment>,
+    pub public_ips: Option<Arc<Inventory>>,
+    /// The resource group of the Nodes, which as a rule has the public IPs too.
+    pub node_group: Option<String>,
+    /// When a Service that has the address was last changed, since that can outdate a snapshot.
+    /// `None` where no snapshots are taken.
+    pub touched: Option<HashMap<IpAddr, Instant>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Services {
+    by_name: BTreeMap<Arc<ObjectName>, Arc<Service>>,
+    /// Sorted, so that the Services with one handle are neighbours.
+    index: BTreeSet<(Handle, Arc<ObjectName>)>,
     /// It has seen the whole cluster, so what it lacks does not exist.
     pub complete: bool,
 }
 
-/// A way to reach a public IP that a Service holds.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Handle {
     Address(IpAddr),
-    /// The base of a generated name, or a user's own name. In lower case.
-    Name(Box<str>),
+    /// Of its public IP: the base of a generated name, or a user's own name. In lower case.
+    IpName(Box<str>),
+    /// The kind and name of the object that it was made for.
+    Parent(Box<str>),
+    MadeByEnvoy,
 }
 
 impl Handle {
-    fn of_name(name: &str) -> Self {
-        Self::Name(
-            GeneratedName::parse(name).map_or(name, |name| name.base).to_ascii_lowercase().into(),
-        )
+    fn of_pin(pin: &Pin<'_>) -> Self {
+        match pin {
+            Pin::Address(address) => Self::Address(*address),
+            Pin::Generated(name) => Self::IpName(name.base.as_str().into()),
+            Pin::Name(name) => Self::IpName(
+                GeneratedName::parse(name)
+                    .map_or_else(|| name.to_lowercase(), |name| name.base)
+                    .into(),
+            ),
+        }
+    }
+
+    fn of_parent(kind: &str, id: &ObjectName) -> Self {
+        Self::Parent([kind, &id.namespace, &id.name].join("/").into())
     }
 
     fn all_of(service: &Service) -> Vec<Self> {
         let mut handles = Vec::new();
-        for (family, pip) in service.pips() {
+        for (family, pin) in service.pins() {
             let Some(address) = service.address(family) else { continue };
             handles.push(Self::Address(address));
-            handles.push(match pip {
-                Pip::Named(name) => Self::of_name(name),
-                // A Service that is pinned to its own address still holds its generated name.
-                Pip::Own(_) | Pip::Address(_) => {
-                    Self::Name(GeneratedName::base_of(&service.meta.uid).into())
-                }
+            handles.push(match pin {
+                // A Service that is pinned to its own address still has its generated name.
+                Pin::Address(_) => Self::IpName(GeneratedName::base_of(&service.meta.uid).into()),
+                _ => Self::of_pin(&pin),
             });
+        }
+        if let Some(parent) = &service.meta.parent {
+            handles.push(Self::of_parent(&parent.kind, &parent.id));
+            handles.extend(parent.by_envoy.then_some(Self::MadeByEnvoy));
         }
         handles
     }
 }
 
-impl View {
-    pub fn service(&self, id: &ObjectName) -> Option<&Arc<Service>> {
-        self.services.get(id)
+impl Services {
+    pub fn get(&self, id: &ObjectName) -> Option<&Service> {
+        self.by_name.get(id).map(Arc::as_ref)
     }
 
-    pub fn services(&self) -> impl ExactSizeIterator<Item = &Arc<Service>> {
-        self.services.values()
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<Service>> {
+        self.by_name.values()
+    }
+
+    pub fn in_namespace<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Service> {
+        let from = self.by_name.range::<ObjectName, _>(ObjectName::new(namespace, "")..);
+        from.take_while(move |(id, _)| id.namespace == namespace).map(|(_, service)| &**service)
     }
 
     pub fn insert(&mut self, service: Service) {
         let id = Arc::new(service.meta.id());
         self.remove(&id);
-        self.holders
+        self.index
             .extend(Handle::all_of(&service).into_iter().map(|handle| (handle, Arc::clone(&id))));
-        self.services.insert(id, Arc::new(service));
+        self.by_name.insert(id, Arc::new(service));
     }
 
     pub fn remove(&mut self, id: &ObjectName) {
-        if let Some((id, service)) = self.services.remove_entry(id) {
+        if let Some((id, service)) = self.by_name.remove_entry(id) {
             for handle in Handle::all_of(&service) {
-                self.holders.remove(&(handle, Arc::clone(&id)));
+                self.index.remove(&(handle, Arc::clone(&id)));
             }
         }
     }
 
-    /// The live Services that have the public IP which a pin selects.
-    pub fn holders(&self, pip: Pip<'_>) -> Vec<&Service> {
-        let handle = match pip {
-            _ if self.holders.is_empty() => return Vec::new(),
-            Pip::Own(_) => return Vec::new(),
-            Pip::Named(name) => Handle::of_name(name),
-            Pip::Address(address) => Handle::Address(address),
-        };
-        self.holders
+    /// The live Services that may have the public IP which `pin` selects.
+    pub fn holders(&self, pin: &Pin<'_>) -> Vec<&Service> {
+        self.find(&Handle::of_pin(pin))
+    }
+
+    pub fn children(&self, kind: &str, parent: &ObjectName) -> Vec<&Service> {
+        self.find(&Handle::of_parent(kind, parent))
+    }
+
+    pub fn made_by_envoy(&self) -> Vec<&Service> {
+        self.find(&Handle::MadeByEnvoy)
+    }
+
+    fn find(&self, handle: &Handle) -> Vec<&Service> {
+        if self.index.is_empty() {
+            return Vec::new();
+        }
+        self.index
             .range((handle.clone(), Arc::new(ObjectName::new("", "")))..)
-            .take_while(|(other, _)| *other == handle)
-            .take(MOST_HOLDERS)
-            .filter_map(|(_, id)| self.services.get(id).map(Arc::as_ref))
+            .take_while(|(other, _)| other == handle)
+            .take(MOST_FOUND)
+            .filter_map(|(_, id)| self.get(id))
             .collect()
+    }
+}
+
+impl View {
+    /// Notes that the provider is about to act on these addresses.
+    pub fn touch(&mut self, addresses: impl IntoIterator<Item = IpAddr>, now: Instant) {
+        if let Some(touched) = &mut self.touched {
+            touched.extend(addresses.into_iter().map(|address| (address, now)));
+        }
+    }
+
+    /// Whether a Service at `address` has changed since the snapshot was read.
+    pub fn is_outdated(&self, address: IpAddr) -> bool {
+        let read_at = self.public_ips.as_ref().and_then(|ips| ips.read_at);
+        let touched = self.touched.as_ref().and_then(|touched| touched.get(&address));
+        read_at.zip(touched).is_some_and(|(read_at, touched)| read_at <= *touched)
     }
 }

@@ -6,7 +6,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 
-use super::{Fault, InputError, Node, Source, documents};
+use super::error::{Fault, InputError};
+use super::node::Node;
+use super::parse::documents;
+use super::source::Source;
+use crate::core::settings::{Settings, Sku};
 
 const IN_PLACE: &str = "enableIPTagMutationForExistingPublicIP";
 /// A real configuration has some of these. They tell it from a file given by mistake.
@@ -23,62 +27,66 @@ const TYPICAL: [&str; 10] = [
     "useManagedIdentityExtension",
 ];
 
-#[derive(Debug)]
-pub struct CloudConfig {
-    pub in_place: bool,
-    pub basic_sku: bool,
-    /// Where the provider looks for load balancers.
-    pub resource_group: Option<String>,
+/// The settings that the configuration gives, from itself or the Secret or ConfigMap that holds it.
+pub fn read(path: &Path) -> Result<Settings, InputError> {
+    from_source(&Source::read(path)?)
 }
 
-impl CloudConfig {
-    /// Reads the configuration itself, or the Secret or ConfigMap that holds it.
-    pub fn read(path: &Path) -> Result<Self, InputError> {
-        Self::from_source(&Source::read(path)?)
+pub fn from_source(source: &Source) -> Result<Settings, InputError> {
+    let documents = documents(&source.text).map_err(|fault| source.error(fault))?;
+    let [root] = documents.as_slice() else {
+        return Err(InputError::new(&*source.name, "a cloud config is one JSON or YAML document"));
+    };
+    match wrapped(root).map_err(|fault| source.error(fault))? {
+        Some((key, bytes)) => {
+            from_source(&Source::new(&format!("{} ({key})", source.name), &bytes)?)
+        }
+        None => from_node(root).map_err(|fault| source.error(fault)),
     }
+}
 
-    pub fn from_source(source: &Source) -> Result<Self, InputError> {
-        let documents = documents(&source.text).map_err(|fault| source.error(fault))?;
-        let [root] = documents.as_slice() else {
-            return Err(InputError::new(
-                &*source.name,
-                "a cloud config is one JSON or YAML document",
-            ));
-        };
-        match wrapped(root).map_err(|fault| source.error(fault))? {
-            Some((key, bytes)) => {
-                Self::from_source(&Source::new(&format!("{} ({key})", source.name), &bytes)?)
+fn from_node(root: &Node<'_>) -> Result<Settings, Fault> {
+    let is_empty = root.is_map() && root.entries().is_empty();
+    if !is_empty && TYPICAL.iter().all(|key| root.field(key).is_none()) {
+        return Err(
+            root.fault("this is not the Azure cloud provider's config (azure.json or cloud.conf)")
+        );
+    }
+    let sku = match root.get("loadBalancerSku") {
+        None => Sku::Standard,
+        Some(sku) => match sku.text().map(str::to_ascii_lowercase).as_deref() {
+            Some("basic") => Sku::Basic,
+            Some("standard" | "") => Sku::Standard,
+            Some("service") => Sku::Service,
+            _ => {
+                return Err(sku.fault(
+                    "loadBalancerSku is neither \"basic\" nor \"standard\" nor \"service\"",
+                ));
             }
-            None => Self::from_node(root).map_err(|fault| source.error(fault)),
-        }
-    }
-
-    fn from_node(root: &Node<'_>) -> Result<Self, Fault> {
-        let is_empty = root.is_map() && root.entries().is_empty();
-        if !is_empty && TYPICAL.iter().all(|key| root.field(key).is_none()) {
-            return Err(root.fault(
-                "this is not the Azure cloud provider's config (azure.json or cloud.conf)",
-            ));
-        }
-        let basic_sku = match root.get("loadBalancerSku") {
-            None => false,
-            Some(sku) => match sku.text().map(str::to_ascii_lowercase).as_deref() {
-                Some("basic") => true,
-                Some("standard" | "") => false,
-                _ => return Err(sku.fault("loadBalancerSku is neither \"basic\" nor \"standard\"")),
-            },
-        };
-        let in_place = root.get(IN_PLACE).map(|node| {
-            bool::deserialize(node).map_err(|_| node.fault(format!("{IN_PLACE} is not a boolean")))
-        });
-        let group =
-            |key: &str| root.text_at(&[key]).filter(|group| !group.is_empty()).map(String::from);
-        Ok(Self {
-            in_place: in_place.transpose()?.unwrap_or(false),
-            basic_sku,
-            resource_group: group("loadBalancerResourceGroup").or_else(|| group("resourceGroup")),
-        })
-    }
+        },
+    };
+    let in_place = root.get(IN_PLACE).map(|node| {
+        bool::deserialize(node).map_err(|_| node.fault(format!("{IN_PLACE} is not a boolean")))
+    });
+    let text = |node: &Node<'_>, key: &str| {
+        node.text_at(&[key]).filter(|text| !text.is_empty()).map(String::from)
+    };
+    let balancers = root.get("multipleStandardLoadBalancerConfigurations").map(Node::items);
+    Ok(Settings {
+        in_place: in_place.transpose()?.unwrap_or(false),
+        sku: Some(sku),
+        group: text(root, "resourceGroup"),
+        balancer_group: text(root, "loadBalancerResourceGroup")
+            .or_else(|| text(root, "resourceGroup")),
+        balancer_names: balancers
+            .into_iter()
+            .flatten()
+            .filter_map(|entry| text(entry, "name"))
+            .collect(),
+        subscription: text(root, "networkResourceSubscriptionID")
+            .or_else(|| text(root, "subscriptionId")),
+        ..Settings::default()
+    })
 }
 
 /// The key and content of the configuration inside a Secret or ConfigMap.

@@ -5,7 +5,8 @@ use std::fmt;
 use serde::de::value::{BorrowedStrDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{self, Deserializer, Expected, IntoDeserializer, Unexpected, Visitor};
 
-use super::{Fault, Node, Value};
+use super::error::Fault;
+use super::node::{Content, Node};
 
 impl de::Error for Fault {
     fn custom<T: fmt::Display>(cause: T) -> Self {
@@ -47,20 +48,20 @@ impl<'de> Deserializer<'de> for &'de Node<'_> {
     type Error = Fault;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        self.blame(match &self.value {
-            Value::Null => visitor.visit_unit(),
-            Value::Bool(value) => visitor.visit_bool(*value),
-            Value::Number(value) => visitor.visit_f64(*value),
-            Value::Text(text) => visitor.visit_borrowed_str(text),
-            Value::List(items) => visitor.visit_seq(SeqDeserializer::new(items.iter())),
-            Value::Map(entries) => visitor.visit_map(MapDeserializer::new(
+        self.blame(match &self.content {
+            Content::Null => visitor.visit_unit(),
+            Content::Bool(value) => visitor.visit_bool(*value),
+            Content::Number(value) => visitor.visit_f64(*value),
+            Content::Text(text) => visitor.visit_borrowed_str(text),
+            Content::List(items) => visitor.visit_seq(SeqDeserializer::new(items.iter())),
+            Content::Map(entries) => visitor.visit_map(MapDeserializer::new(
                 entries.iter().map(|entry| (&*entry.key, &entry.node)),
             )),
         })
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        if matches!(self.value, Value::Null) {
+        if matches!(self.content, Content::Null) {
             visitor.visit_none()
         } else {
             self.blame(visitor.visit_some(self))
@@ -73,12 +74,12 @@ impl<'de> Deserializer<'de> for &'de Node<'_> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Fault> {
-        match self.value {
-            Value::Map(_) => {
+        match self.content {
+            Content::Map(_) => {
                 let present = fields.iter().filter_map(|field| Some((*field, self.field(field)?)));
                 self.blame(visitor.visit_map(MapDeserializer::new(present)))
             }
-            Value::List(_) => self.blame(Err(de::Error::invalid_type(Unexpected::Seq, &visitor))),
+            Content::List(_) => self.blame(Err(de::Error::invalid_type(Unexpected::Seq, &visitor))),
             _ => self.deserialize_any(visitor),
         }
     }

@@ -6,19 +6,19 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
-use super::node::Entry;
-use super::{Fault, MAX_DEPTH, Node, Span, Value};
+use super::error::Fault;
+use super::node::{Content, Entry, MAX_DEPTH, MAX_KEYS, Node, Span, count_value, too_many_keys};
 use crate::core::model::de::Text;
 
 /// Reads one value after another, as `jq` and `cat` write them.
 pub fn parse(text: &str) -> Result<Vec<Node<'_>>, Fault> {
-    let cursor = Cell::new(0);
+    let (cursor, values) = (Cell::new(0), Cell::new(0));
     let mut reader = serde_json::Deserializer::from_str(text);
     let mut documents = Vec::new();
     // Asking serde_json whether more follows would make it count the lines so far, each time.
     let end = text.trim_end_matches([' ', '\t', '\n', ']', '}']).len();
     while documents.is_empty() || cursor.get() < end {
-        let builder = Builder { text: text.as_bytes(), cursor: &cursor, depth: 0 };
+        let builder = Builder { text: text.as_bytes(), cursor: &cursor, values: &values, depth: 0 };
         documents.push(builder.deserialize(&mut reader).map_err(|error| describe(text, &error))?);
     }
     reader.end().map_err(|error| describe(text, &error))?;
@@ -33,13 +33,17 @@ fn describe(text: &str, error: &serde_json::Error) -> Fault {
         text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-    Fault::new(line_start + error.column().saturating_sub(1), format!("invalid JSON: {cause}"))
+    Fault::new(
+        line_start + error.column().saturating_sub(1),
+        if error.is_data() { cause.into() } else { format!("invalid JSON: {cause}") },
+    )
 }
 
 #[derive(Clone, Copy)]
 struct Builder<'a> {
     text: &'a [u8],
     cursor: &'a Cell<usize>,
+    values: &'a Cell<usize>,
     depth: usize,
 }
 
@@ -66,8 +70,8 @@ impl Builder<'_> {
         Span { start, end }
     }
 
-    fn node(self, value: Value<'_>) -> Node<'_> {
-        Node { span: self.token(), value }
+    fn node(self, content: Content<'_>) -> Node<'_> {
+        Node { span: self.token(), content }
     }
 
     fn deeper<E: Error>(self) -> Result<Self, E> {
@@ -82,6 +86,9 @@ impl<'de> DeserializeSeed<'de> for Builder<'_> {
     type Value = Node<'de>;
 
     fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Node<'de>, D::Error> {
+        let mut values = self.values.get();
+        count_value(&mut values).map_err(D::Error::custom)?;
+        self.values.set(values);
         from.deserialize_any(self)
     }
 }
@@ -94,10 +101,10 @@ impl<'de> Visitor<'de> for Builder<'_> {
         f.write_str("JSON")
     }
     fn visit_unit<E: Error>(self) -> Result<Node<'de>, E> {
-        Ok(self.node(Value::Null))
+        Ok(self.node(Content::Null))
     }
     fn visit_bool<E: Error>(self, value: bool) -> Result<Node<'de>, E> {
-        Ok(self.node(Value::Bool(value)))
+        Ok(self.node(Content::Bool(value)))
     }
     fn visit_i64<E: Error>(self, value: i64) -> Result<Node<'de>, E> {
         self.visit_f64(value as f64)
@@ -106,13 +113,13 @@ impl<'de> Visitor<'de> for Builder<'_> {
         self.visit_f64(value as f64)
     }
     fn visit_f64<E: Error>(self, value: f64) -> Result<Node<'de>, E> {
-        Ok(self.node(Value::Number(value)))
+        Ok(self.node(Content::Number(value)))
     }
     fn visit_borrowed_str<E: Error>(self, text: &'de str) -> Result<Node<'de>, E> {
-        Ok(self.node(Value::Text(Cow::Borrowed(text))))
+        Ok(self.node(Content::Text(Cow::Borrowed(text))))
     }
     fn visit_str<E: Error>(self, text: &str) -> Result<Node<'de>, E> {
-        Ok(self.node(Value::Text(Cow::Owned(text.into()))))
+        Ok(self.node(Content::Text(Cow::Owned(text.into()))))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut from: A) -> Result<Node<'de>, A::Error> {
@@ -121,15 +128,18 @@ impl<'de> Visitor<'de> for Builder<'_> {
         while let Some(item) = from.next_element_seed(inner)? {
             items.push(item);
         }
-        Ok(Node { span, value: Value::List(items.into()) })
+        Ok(Node { span, content: Content::List(items.into()) })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut from: A) -> Result<Node<'de>, A::Error> {
         let (span, inner) = (self.token(), self.deeper()?);
         let mut entries = Vec::new();
         while let Some(Text(key)) = from.next_key()? {
+            if entries.len() == MAX_KEYS {
+                return Err(A::Error::custom(too_many_keys()));
+            }
             entries.push(Entry { key, key_span: self.token(), node: from.next_value_seed(inner)? });
         }
-        Ok(Node { span, value: Value::map(entries) })
+        Ok(Node { span, content: Content::map(entries) })
     }
 }

@@ -1,52 +1,44 @@
-//! Picks the Services and workloads out of manifests and `kubectl get` output.
+//! Gathers the objects in manifests and `kubectl get` output.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::rc::Rc;
 
-use serde::Deserialize;
+use super::error::InputError;
+use super::node::Node;
+use super::objects::{self, Manifest};
+use super::source::Source;
+use super::{folders, parse};
 
-use super::{Fault, InputError, Node, Place, Source, Span, Value, documents, files, installer};
-use crate::core::finding::Field;
-use crate::core::model::{Container, Deployment, ENV, Key, Meta, Object, Service};
-
-pub struct Manifest {
-    /// As the file has it. A workload that is no Deployment is an empty one in `object`.
-    pub kind: &'static str,
-    pub object: Object,
-    /// The operator's container, as a `hypershift install` in this workload would make it.
-    pub installs: Option<(Container, Place)>,
-    /// Where its name is.
-    pub place: Place,
-    fields: Vec<(Field, Place)>,
-}
-
-impl Manifest {
-    pub fn place_of(&self, field: &Field) -> &Place {
-        self.fields.iter().find(|(other, _)| other == field).map_or(&self.place, |(_, place)| place)
-    }
-}
+/// Keeps a run within 1 GiB.
+const MAX_OBJECTS: usize = 200_000;
 
 #[derive(Default)]
 pub struct Manifests {
     pub all: Vec<Manifest>,
-    /// Objects of other kinds.
-    pub passed_over: usize,
     pub lists: usize,
     pub files: usize,
     pub errors: Vec<InputError>,
 }
 
 impl Manifests {
-    pub fn read(paths: &[PathBuf]) -> Self {
+    pub fn read(paths: &[PathBuf], stdin_name: Option<&str>) -> Self {
         let mut found = Self::default();
         let mut seen = HashSet::new();
-        for path in paths.iter().flat_map(|path| files::under(path)) {
+        for path in paths.iter().flat_map(|path| folders::under(path)) {
             if path.as_ref().is_ok_and(|path| !seen.insert(path.clone())) {
                 continue;
             }
+            let rename = |name: &str| stdin_name.filter(|_| name == Source::STDIN);
             match path.and_then(|path| Source::read(&path)) {
-                Ok(source) => found.add(&source),
-                Err(error) => found.errors.push(error),
+                Ok(mut source) => {
+                    source.name = rename(&source.name).map_or(source.name, Rc::from);
+                    found.add(&source);
+                }
+                Err(mut error) => {
+                    error.file = rename(&error.file).map_or(error.file, String::from);
+                    found.errors.push(error);
+                }
             }
         }
         found
@@ -54,29 +46,52 @@ impl Manifests {
 
     /// Gives a namespace to the objects that name none, as `kubectl -n` does.
     pub fn default_namespace(&mut self, namespace: Option<&str>) {
-        for meta in self
-            .all
-            .iter_mut()
-            .map(|manifest| manifest.object.meta_mut())
-            .filter(|meta| meta.namespace.is_empty())
-        {
+        let all = self.all.iter_mut().map(|manifest| manifest.object.meta_mut());
+        for meta in all.filter(|meta| meta.namespace.is_empty()) {
             meta.namespace.push_str(namespace.unwrap_or_default());
         }
     }
 
     pub fn add(&mut self, source: &Source) {
-        match documents(&source.text) {
-            Ok(documents) => {
-                self.files += 1;
-                for document in &documents {
-                    self.add_document(source, document);
+        let documents = match parse::documents(&source.text) {
+            Ok(documents) => documents,
+            Err(fault) => return self.errors.push(source.error(fault)),
+        };
+        self.files += 1;
+        let mut previous = 0;
+        for document in documents {
+            let (first, start) =
+                (self.all.len(), source.text.floor_char_boundary(document.span.start));
+            self.add_document(source, &document);
+            let before = source.text.get(previous..start).unwrap_or_default();
+            previous = start;
+            let Some(template) = template_in(before).map(Rc::<str>::from) else { continue };
+            let (first_line, _) = source.position(start);
+            for place in self.all[first..].iter_mut().flat_map(Manifest::places) {
+                if *place.file == *Source::STDIN {
+                    // Lines of the rendered document are the nearest there is to the template's.
+                    place.file = Rc::clone(&template);
+                    place.line = place.line.saturating_sub(first_line) + 1;
                 }
+                place.template = Some(Rc::clone(&template));
             }
-            Err(fault) => self.errors.push(source.error(fault)),
+        }
+        if self.is_full() {
+            let cause = format!(
+                "there are more than the limit of {MAX_OBJECTS} objects; check them in parts"
+            );
+            self.errors.push(InputError::new(&*source.name, cause));
         }
     }
 
+    fn is_full(&self) -> bool {
+        self.all.len() + self.errors.len() > MAX_OBJECTS
+    }
+
     fn add_document(&mut self, source: &Source, document: &Node<'_>) {
+        if self.is_full() {
+            return;
+        }
         let first = document.items().first().unwrap_or(document);
         let first = ["value", "data"]
             .iter()
@@ -100,144 +115,44 @@ impl Manifests {
 
     /// `implied` is the kind and version that a typed list gives its items.
     fn add_node(&mut self, source: &Source, node: &Node<'_>, implied: Option<(&str, &str)>) {
+        if self.is_full() {
+            return;
+        }
         let kind = node.text_at(&["kind"]).or(implied.map(|(kind, _)| kind));
         let version = node.text_at(&["apiVersion"]).or(implied.map(|(_, version)| version));
         let list_of = kind.and_then(|kind| {
             let (item, ending) = kind.split_at_checked(kind.len().checked_sub(4)?)?;
             ending.eq_ignore_ascii_case("List").then_some(item)
         });
-        if let Some(items) =
-            if node.is_list() { Some(node) } else { list_of.and(node.get("items")) }
-        {
+        // A list of anything but objects, such as a JSON patch, is one document.
+        let holds_objects = || {
+            node.items().is_empty()
+                || node.items().iter().any(|item| item.is_list() || item.get("kind").is_some())
+        };
+        let items = if node.is_list() {
+            holds_objects().then_some(node)
+        } else {
+            list_of.and(node.get("items"))
+        };
+        if let Some(items) = items {
             self.lists += 1;
             let implied = list_of.filter(|kind| !kind.is_empty()).zip(version);
             if list_of == Some("") && !items.is_list() {
                 self.errors.push(source.error(items.fault("items is not a list")));
             }
-            items.items().iter().for_each(|item| self.add_node(source, item, implied));
+            let objects = items.items().iter().filter(|item| item.is_map() || item.is_list());
+            objects.for_each(|item| self.add_node(source, item, implied));
             return;
         }
-        match read_object(source, node, kind, version) {
-            Ok(Some(manifest)) => self.all.push(manifest),
-            Ok(None) => self.passed_over += usize::from(kind.is_some()),
+        match objects::read(source, node, kind, version) {
+            Ok(found) => self.all.extend(found),
             Err(fault) => self.errors.push(source.error(fault)),
         }
     }
 }
 
-/// Each kind that holds a pod, its API groups, and the path to the pod's spec.
-const WORKLOADS: [(&str, &[&str], &[&str]); 10] = {
-    const TEMPLATE: &[&str] = &["spec", "template", "spec"];
-    [
-        ("Deployment", &["apps", "extensions"], TEMPLATE),
-        ("StatefulSet", &["apps"], TEMPLATE),
-        ("DaemonSet", &["apps"], TEMPLATE),
-        ("ReplicaSet", &["apps"], TEMPLATE),
-        ("Job", &["batch"], TEMPLATE),
-        ("CronJob", &["batch"], &["spec", "jobTemplate", "spec", "template", "spec"]),
-        ("Pod", &[""], &["spec"]),
-        ("PodTemplate", &[""], &["template", "spec"]),
-        ("ReplicationController", &[""], TEMPLATE),
-        ("DeploymentConfig", &["apps.openshift.io"], TEMPLATE),
-    ]
-};
-
-fn read_object(
-    source: &Source,
-    node: &Node<'_>,
-    kind: Option<&str>,
-    version: Option<&str>,
-) -> Result<Option<Manifest>, Fault> {
-    let annotations = node.at(&["metadata", "annotations"]);
-    let (Some(kind), Some(version)) = (kind, version) else {
-        // Helm's values, its "Pulled:" lines and a CI file are no manifests, and need no kind.
-        let is_ours = matches!(kind, Some("Service" | "Deployment"))
-            || annotations.is_some_and(|all| all.field(Key::Tags.name()).is_some());
-        let missing = if kind.is_none() { "kind" } else { "apiVersion" };
-        return if is_ours && node.get("metadata").is_some() {
-            Err(node.fault(format!("this object has no {missing}")))
-        } else {
-            Ok(None)
-        };
-    };
-    if kind.contains(|c: char| !c.is_ascii_alphanumeric() && c != '-') {
-        return Err(node
-            .get("kind")
-            .unwrap_or(node)
-            .fault("a kind has only ASCII letters and digits"));
-    }
-    let group = version.rsplit_once('/').map_or("", |(group, _)| group);
-    let workload = WORKLOADS
-        .iter()
-        .find(|(known, groups, _)| known.eq_ignore_ascii_case(kind) && groups.contains(&group));
-    let (kind, mut object) = match workload {
-        None if kind.eq_ignore_ascii_case("Service") && group.is_empty() => {
-            ("Service", Service::deserialize(node)?.into())
-        }
-        None => return Ok(None),
-        Some(("Deployment", ..)) => ("Deployment", Deployment::deserialize(node)?.into()),
-        Some((kind, ..)) => {
-            let meta = node.get("metadata").map(Meta::deserialize).transpose()?.unwrap_or_default();
-            (*kind, Object::Deployment(Deployment { meta, containers: Vec::new() }))
-        }
-    };
-    let name = node.at(&["metadata", "name"]).or_else(|| node.at(&["metadata", "generateName"]));
-    let name = name.ok_or_else(|| node.fault(format!("this {kind} has no metadata.name")))?;
-    object.meta_mut().name = name.text().unwrap_or_default().into();
-    let pod = workload.and_then(|(.., path)| node.at(path));
-    let fields = match &object {
-        Object::Service(service) => annotation_spans(service, annotations),
-        Object::Deployment(deployment) => env_spans(deployment, pod),
-    };
-    Ok(Some(Manifest {
-        kind,
-        installs: pod
-            .and_then(|pod| installer::find(&source.text, pod))
-            .map(|(container, span)| (container, source.place(span))),
-        place: source.place(name.span),
-        fields: fields.into_iter().map(|(field, span)| (field, source.place(span))).collect(),
-        object,
-    }))
-}
-
-fn annotation_spans(service: &Service, annotations: Option<&Node<'_>>) -> Vec<(Field, Span)> {
-    let entries = annotations.map(Node::entries).unwrap_or_default().iter();
-    entries
-        .filter_map(|entry| match &*entry.key {
-            key if key == Key::Tags.name() => Some((
-                Field::TAGS,
-                if matches!(entry.node.value, Value::Null) {
-                    entry.key_span
-                } else {
-                    entry.node.span
-                },
-            )),
-            key if service.meta.annotations.near_misses.iter().any(|miss| miss == key) => {
-                Some((Field::Annotation(key.to_owned().into()), entry.key_span))
-            }
-            _ => None,
-        })
-        .collect()
-}
-
-fn env_spans(deployment: &Deployment, pod: Option<&Node<'_>>) -> Vec<(Field, Span)> {
-    let nodes = pod.and_then(|pod| pod.get("containers")).map(Node::items).unwrap_or_default();
-    let mut spans = Vec::new();
-    for (container, node) in deployment.containers.iter().zip(nodes) {
-        // Backwards, since the last variable of a name is the one in force.
-        for variable in node.get("env").map(Node::items).unwrap_or_default().iter().rev() {
-            let Some((name, text)) =
-                variable.get("name").and_then(|name| Some((name, name.text()?)))
-            else {
-                continue;
-            };
-            let field = || Field::Env { container: container.name.clone(), name: text.into() };
-            if text == ENV {
-                spans.push((field(), variable.get("value").unwrap_or(name).span));
-            } else if container.near_misses.iter().any(|miss| miss == text) {
-                spans.push((field(), name.span));
-            }
-        }
-    }
-    spans
+/// The template that Helm names in a comment before a document.
+fn template_in(before: &str) -> Option<&str> {
+    let comments = before.lines().rev().take_while(|line| !line.starts_with("---"));
+    comments.filter_map(|line| line.strip_prefix("# Source: ")).last().map(str::trim)
 }

@@ -4,7 +4,26 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::Fault;
+use super::error::Fault;
+
+/// The deepest nesting that is read.
+pub(super) const MAX_DEPTH: usize = 100;
+/// The most values in one file, and keys in one map. A value of two bytes takes forty in memory.
+const MAX_VALUES: usize = 5_000_000;
+pub(super) const MAX_KEYS: usize = 500_000;
+
+/// Counts one more value of a file.
+pub(super) fn count_value(values: &mut usize) -> Result<(), String> {
+    *values += 1;
+    if *values > MAX_VALUES {
+        return Err(format!("it has more than the limit of {MAX_VALUES} values; split the file"));
+    }
+    Ok(())
+}
+
+pub(super) fn too_many_keys() -> String {
+    format!("a map has more than the limit of {MAX_KEYS} keys")
+}
 
 /// Byte offsets in the source text.
 #[derive(Clone, Copy, Debug)]
@@ -16,12 +35,12 @@ pub struct Span {
 #[derive(Clone, Debug)]
 pub struct Node<'a> {
     pub span: Span,
-    pub value: Value<'a>,
+    pub content: Content<'a>,
 }
 
 /// Collections are shared, so that a YAML alias copies nothing.
 #[derive(Clone, Debug)]
-pub enum Value<'a> {
+pub enum Content<'a> {
     Null,
     Bool(bool),
     Number(f64),
@@ -37,7 +56,7 @@ pub struct Entry<'a> {
     pub node: Node<'a>,
 }
 
-impl<'a> Value<'a> {
+impl<'a> Content<'a> {
     /// Of two entries with one key the last wins, as in kubectl.
     pub(super) fn map(entries: Vec<Entry<'a>>) -> Self {
         let few = entries.len() <= 16;
@@ -57,23 +76,23 @@ impl<'a> Value<'a> {
 
 impl<'a> Node<'a> {
     pub fn entries(&self) -> &[Entry<'a>] {
-        if let Value::Map(entries) = &self.value { entries } else { &[] }
+        if let Content::Map(entries) = &self.content { entries } else { &[] }
     }
 
     pub fn items(&self) -> &[Self] {
-        if let Value::List(items) = &self.value { items } else { &[] }
+        if let Content::List(items) = &self.content { items } else { &[] }
     }
 
     pub fn text(&self) -> Option<&str> {
-        if let Value::Text(text) = &self.value { Some(text) } else { None }
+        if let Content::Text(text) = &self.content { Some(text) } else { None }
     }
 
     pub const fn is_map(&self) -> bool {
-        matches!(self.value, Value::Map(_))
+        matches!(self.content, Content::Map(_))
     }
 
     pub const fn is_list(&self) -> bool {
-        matches!(self.value, Value::List(_))
+        matches!(self.content, Content::List(_))
     }
 
     /// A field, in any case, even if it is null. Azure's tools disagree on case, and Go's JSON ignores it.
@@ -86,7 +105,7 @@ impl<'a> Node<'a> {
 
     /// A field that is not null.
     pub fn get(&self, key: &str) -> Option<&Self> {
-        self.field(key).filter(|node| !matches!(node.value, Value::Null))
+        self.field(key).filter(|node| !matches!(node.content, Content::Null))
     }
 
     pub fn at(&self, path: &[&str]) -> Option<&Self> {
@@ -95,6 +114,16 @@ impl<'a> Node<'a> {
 
     pub fn text_at(&self, path: &[&str]) -> Option<&str> {
         self.at(path)?.text()
+    }
+
+    /// A scalar as a template would print it.
+    pub fn printed(&self) -> Option<Cow<'_, str>> {
+        match &self.content {
+            Content::Text(text) => Some(Cow::Borrowed(text)),
+            Content::Bool(value) => Some(value.to_string().into()),
+            Content::Number(value) => Some(value.to_string().into()),
+            _ => None,
+        }
     }
 
     pub fn fault(&self, cause: impl Into<String>) -> Fault {

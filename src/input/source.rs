@@ -9,7 +9,8 @@ use std::rc::Rc;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::{Fault, InputError, Span};
+use super::error::{Fault, InputError};
+use super::node::Span;
 
 const MAX_BYTES: u64 = 128 << 20;
 /// The distance between remembered positions, so that one huge line costs no more than many.
@@ -35,6 +36,8 @@ pub struct Place {
     pub excerpt: String,
     /// The bytes of `excerpt` that hold the value.
     pub marked: Range<usize>,
+    /// The Helm template that it was rendered from.
+    pub template: Option<Rc<str>>,
 }
 
 impl Place {
@@ -44,11 +47,13 @@ impl Place {
 }
 
 impl Source {
+    pub const STDIN: &str = "<stdin>";
+
     /// `-` is standard input.
     pub fn read(path: &Path) -> Result<Self, InputError> {
         let stdin = path == Path::new("-");
         let name = if stdin {
-            "<stdin>".into()
+            Self::STDIN.into()
         } else {
             path.strip_prefix(".").unwrap_or(path).to_string_lossy()
         };
@@ -90,7 +95,7 @@ impl Source {
         Self { name: name.into(), text, marks }
     }
 
-    fn position(&self, at: usize) -> (usize, usize) {
+    pub(super) fn position(&self, at: usize) -> (usize, usize) {
         advance(self.marks[at / STRIDE], &self.text.as_bytes()[at - at % STRIDE..at])
     }
 
@@ -115,6 +120,7 @@ impl Source {
             column,
             excerpt: format!("{before}{after}"),
             marked,
+            template: None,
         }
     }
 

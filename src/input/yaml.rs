@@ -5,8 +5,8 @@ use std::collections::HashMap;
 
 use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, StrInput};
 
-use super::node::Entry;
-use super::{Fault, MAX_DEPTH, Node, Span, Value};
+use super::error::Fault;
+use super::node::{Content, Entry, MAX_DEPTH, MAX_KEYS, Node, Span, count_value, too_many_keys};
 
 /// Aliases may stand for this many bytes, plus four times the size of the text.
 const ALIAS_BYTES: usize = 16 << 20;
@@ -14,12 +14,22 @@ const ALIAS_BYTES: usize = 16 << 20;
 const NODE_BYTES: usize = 16;
 
 pub fn parse(text: &str) -> Result<Vec<Node<'_>>, Fault> {
+    parse_within(text, ALIAS_BYTES)
+}
+
+/// For YAML inside a string. A file can hold many, so none gets more than its own size allows.
+pub fn parse_nested(text: &str) -> Result<Vec<Node<'_>>, Fault> {
+    parse_within(text, 0)
+}
+
+fn parse_within(text: &str, alias_bytes: usize) -> Result<Vec<Node<'_>>, Fault> {
     let mut options = Options::default();
     options.set_emit_comments(false);
     let mut builder = Builder {
         events: Parser::new_from_str_with_options(text, options),
         anchors: HashMap::new(),
-        budget: ALIAS_BYTES + 4 * text.len(),
+        budget: alias_bytes + 4 * text.len(),
+        values: 0,
     };
     let mut documents = Vec::new();
     loop {
@@ -27,7 +37,9 @@ pub fn parse(text: &str) -> Result<Vec<Node<'_>>, Fault> {
             (Event::StreamEnd, _) => return Ok(documents),
             (Event::DocumentStart(..), _) => {
                 let first = builder.next()?;
-                documents.push(builder.build(first, 0)?.node);
+                let document = builder.build(first, 0)?.node;
+                builder.count(&document)?;
+                documents.push(document);
             }
             _ => {}
         }
@@ -38,6 +50,7 @@ struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Built<'a>>,
     budget: usize,
+    values: usize,
 }
 
 /// A node with its size and height once its aliases are expanded.
@@ -74,8 +87,8 @@ impl<'a> Builder<'a> {
         }
         let anchor = event.anchor_id();
         let mut built =
-            Built { node: Node { span, value: Value::Null }, size: NODE_BYTES, height: 0 };
-        built.node.value = match event {
+            Built { node: Node { span, content: Content::Null }, size: NODE_BYTES, height: 0 };
+        built.node.content = match event {
             Event::Alias(id) => {
                 let target = self
                     .anchors
@@ -95,14 +108,15 @@ impl<'a> Builder<'a> {
                 built.size += text.len();
                 let is_text =
                     style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.suffix() == "str");
-                if is_text { Value::Text(text) } else { plain(text) }
+                if is_text { Content::Text(text) } else { plain(text) }
             }
             Event::SequenceStart(..) => {
                 let mut items = Vec::new();
                 while let Some(item) = self.child(&mut built, depth)? {
+                    self.count(&item)?;
                     items.push(item);
                 }
-                Value::List(items.into())
+                Content::List(items.into())
             }
             Event::MappingStart(..) => self.mapping(&mut built, depth)?,
             _ => return Err(Fault::new(span.start, "invalid YAML: a value is missing")),
@@ -111,6 +125,10 @@ impl<'a> Builder<'a> {
             self.anchors.insert(id, built.clone());
         }
         Ok(built)
+    }
+
+    fn count(&mut self, node: &Node<'_>) -> Result<(), Fault> {
+        count_value(&mut self.values).map_err(|cause| node.fault(cause))
     }
 
     /// The next node in a collection, or `None` at its end.
@@ -125,52 +143,58 @@ impl<'a> Builder<'a> {
         Ok(Some(child.node))
     }
 
-    fn mapping(&mut self, built: &mut Built<'a>, depth: usize) -> Result<Value<'a>, Fault> {
-        let (mut merged, mut own) = (Vec::new(), Vec::new());
+    fn mapping(&mut self, built: &mut Built<'a>, depth: usize) -> Result<Content<'a>, Fault> {
+        let mut entries = Vec::new();
         while let Some(key) = self.child(built, depth)? {
             let node = self
                 .child(built, depth)?
                 .ok_or_else(|| key.fault("invalid YAML: a key has no value"))?;
-            let name = match key.value {
-                Value::List(_) | Value::Map(_) => return Err(key.fault("a key is a map or a list")),
-                Value::Text(name) => name,
-                Value::Bool(value) => value.to_string().into(),
-                Value::Number(value) => value.to_string().into(),
-                Value::Null => "null".into(),
+            self.count(&node)?;
+            if entries.len() >= MAX_KEYS {
+                return Err(key.fault(too_many_keys()));
+            }
+            let name = match key.content {
+                Content::List(_) | Content::Map(_) => {
+                    return Err(key.fault("a key is a map or a list"));
+                }
+                Content::Text(name) => name,
+                Content::Bool(value) => value.to_string().into(),
+                Content::Number(value) => value.to_string().into(),
+                Content::Null => "null".into(),
             };
             if name != "<<" {
-                own.push(Entry { key: name, key_span: key.span, node });
+                entries.push(Entry { key: name, key_span: key.span, node });
                 continue;
             }
-            // A map's own keys win, then those of the earliest merged map.
+            // As in kubectl, a merge overrides the keys before it, and its earliest map wins.
             for map in
                 if node.is_list() { node.items() } else { std::slice::from_ref(&node) }.iter().rev()
             {
                 if !map.is_map() {
                     return Err(map.fault("only maps can be merged with <<"));
                 }
-                merged.extend_from_slice(map.entries());
+                map.entries().iter().try_for_each(|entry| self.count(&entry.node))?;
+                entries.extend_from_slice(map.entries());
             }
         }
-        own.splice(..0, merged);
-        Ok(Value::map(own))
+        Ok(Content::map(entries))
     }
 }
 
 /// kubectl reads YAML 1.1, where `yes` and `off` are booleans.
-fn plain(text: Cow<'_, str>) -> Value<'_> {
+fn plain(text: Cow<'_, str>) -> Content<'_> {
     match &*text {
-        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "" | "~" | "null" | "Null" | "NULL" => Content::Null,
         "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "y" | "Y" | "on" | "On" | "ON" => {
-            Value::Bool(true)
+            Content::Bool(true)
         }
         "false" | "False" | "FALSE" | "no" | "No" | "NO" | "n" | "N" | "off" | "Off" | "OFF" => {
-            Value::Bool(false)
+            Content::Bool(false)
         }
         other => other
             .parse()
             .ok()
             .filter(|number: &f64| number.is_finite())
-            .map_or(Value::Text(text), Value::Number),
+            .map_or(Content::Text(text), Content::Number),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Report;
+use super::result::Report;
 use crate::core::text::visible;
 
 pub fn render(report: &Report) -> String {
@@ -46,5 +46,5 @@ fn data(text: &str) -> String {
 }
 
 fn property(text: &str) -> String {
-    data(text).replace(':', "%3A").replace(',', "%2C")
+    data(&visible(text, usize::MAX)).replace(':', "%3A").replace(',', "%2C")
 }

@@ -2,14 +2,18 @@
 
 use serde::Serialize;
 
-use super::Report;
-use crate::core::policy::Severity;
+use super::result::{Report, Row};
+use crate::core::finding::Severity;
 use crate::input::InputError;
 
 #[derive(Serialize)]
 struct Output<'a> {
     checked: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    passed_over: Option<usize>,
     findings: Vec<Finding<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    table: &'a [Row],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     errors: &'a [InputError],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -29,23 +33,28 @@ struct Finding<'a> {
     file: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     line: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    template: Option<&'a str>,
 }
 
 pub fn render(report: &Report) -> String {
     let findings = report.entries.iter().map(|entry| Finding {
         rule: entry.verdict.finding.rule.id,
         severity: entry.verdict.severity,
-        kind: entry.kind,
+        kind: &entry.kind,
         namespace: &entry.object.namespace,
         name: &entry.object.name,
         message: entry.verdict.message(),
         fix: &entry.verdict.finding.fix,
         file: entry.place.as_ref().map(|place| &*place.file),
         line: entry.place.as_ref().map(|place| place.line),
+        template: entry.place.as_ref().and_then(|place| place.template.as_deref()),
     });
     let output = Output {
         checked: report.checked,
+        passed_over: Some(report.passed_over).filter(|count| *count > 0),
         findings: findings.collect(),
+        table: &report.table,
         errors: &report.errors,
         notes: &report.notes,
     };

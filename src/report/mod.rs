@@ -1,69 +1,14 @@
 //! The result of `check` or `audit`, with one file per output format.
 
+mod azure_devops;
 mod github;
 mod json;
+mod junit;
+mod result;
 mod sarif;
 mod text;
 
-use crate::core::model::{Meta, ObjectName};
-use crate::core::policy::Verdict;
-use crate::core::text::counted;
-use crate::input::{InputError, Place};
-
-#[derive(Default)]
-pub struct Report {
-    /// How many objects were judged.
-    pub checked: usize,
-    /// What follows that number in the summary.
-    pub scope: String,
-    pub entries: Vec<Entry>,
-    pub errors: Vec<InputError>,
-    /// What could not be concluded from the input, and why.
-    pub notes: Vec<String>,
-    /// Service, address, wanted tags, real tags and state. Already safe to print.
-    pub table: Vec<[String; 5]>,
-}
-
-pub struct Entry {
-    pub verdict: Verdict,
-    pub kind: &'static str,
-    /// For an Azure resource, the namespace is its resource group.
-    pub object: ObjectName,
-    pub place: Option<Place>,
-}
-
-impl Entry {
-    pub fn of_object(
-        verdict: Verdict,
-        kind: &'static str,
-        meta: &Meta,
-        place: Option<&Place>,
-    ) -> Self {
-        Self { verdict, kind, object: meta.id(), place: place.cloned() }
-    }
-
-    /// The object and the message, for formats that have no field for the object.
-    fn headline(&self) -> String {
-        format!("{} {}: {}", self.kind, self.object, self.verdict.message())
-    }
-}
-
-impl Report {
-    fn summary(&self) -> String {
-        let denials = self.entries.iter().filter(|entry| entry.verdict.denies()).count();
-        let unread = match self.errors.len() {
-            0 => String::new(),
-            count => format!(", {}", counted(count, "unreadable input")),
-        };
-        format!(
-            "Checked {}{}: {}, {}{unread}.",
-            counted(self.checked, "object"),
-            self.scope,
-            counted(denials, "denial"),
-            counted(self.entries.len() - denials, "warning")
-        )
-    }
-}
+pub use result::{Entry, Report, Row};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -71,15 +16,38 @@ pub enum Format {
     Json,
     Sarif,
     Github,
+    Junit,
+    AzureDevops,
 }
 
 impl Format {
     pub fn render(self, report: &Report, colour: bool) -> String {
         match self {
-            Self::Text => text::render(report, colour),
-            Self::Json => json::render(report),
-            Self::Sarif => sarif::render(report),
-            Self::Github => github::render(report),
+            Self::Text => defuse(text::render(report, colour), PLAIN),
+            Self::Json => defuse(json::render(report), "#\\u0023"),
+            Self::Sarif => defuse(sarif::render(report), "#\\u0023"),
+            Self::Github => defuse(github::render(report), PLAIN),
+            Self::Junit => defuse(junit::render(report), "#&#35;"),
+            Self::AzureDevops => azure_devops::render(report, |text| defuse(text.into(), PLAIN)),
         }
     }
+}
+
+/// Stands for `##` where there is no way to escape it.
+pub const PLAIN: &str = "# #";
+
+/// CI runners obey `##vso[` and `##[` anywhere in a line of output, whatever its format.
+pub fn defuse(text: String, hashes: &str) -> String {
+    if !text.contains("##") {
+        return text;
+    }
+    let (mut out, mut rest) = (String::with_capacity(text.len()), text.as_str());
+    while let Some(at) = rest.find("##") {
+        let after = &rest[at + 2..];
+        let is_command = after.starts_with('[')
+            || after.get(..3).is_some_and(|word| word.eq_ignore_ascii_case("vso"));
+        out.extend([&rest[..at], if is_command { hashes } else { "#" }]);
+        rest = if is_command { after } else { &rest[at + 1..] };
+    }
+    out + rest
 }

@@ -1,17 +1,18 @@
 //! SARIF 2.1.0, for code scanning.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{Entry, Report};
-use crate::catalog;
-use crate::core::policy::Severity;
+use super::result::{Entry, Report};
+use crate::core::finding::Severity;
+use crate::core::rules;
 
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
 pub fn render(report: &Report) -> String {
-    let rules: Vec<Value> = catalog::all()
+    let rules: Vec<Value> = rules::all()
         .map(|rule| {
             json!({
                 "id": rule.id,
@@ -27,34 +28,60 @@ pub fn render(report: &Report) -> String {
         .iter()
         .map(|error| json!({"level": "error", "message": message(&error.to_string())}));
     let notes = report.notes.iter().map(|note| json!({"level": "note", "message": message(note)}));
-    let log = json!({
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{
-            "tool": {"driver": {"name": "iptag-guard", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
-            "invocations": [{
-                "executionSuccessful": report.errors.is_empty(),
-                "toolExecutionNotifications": errors.chain(notes).collect::<Value>(),
-            }],
-            "columnKind": "unicodeCodePoints",
-            "results": report.entries.iter().map(result).collect::<Value>(),
-            "properties": {"checked": report.checked},
+    let rest = json!({
+        "tool": {"driver": {"name": "iptag-guard", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
+        "invocations": [{
+            "executionSuccessful": report.errors.is_empty(),
+            "toolExecutionNotifications": errors.chain(notes).collect::<Value>(),
         }],
+        "columnKind": "unicodeCodePoints",
+        "properties": {"checked": report.checked},
     });
-    format!("{log:#}\n")
+    let runs = [Run { rest, results: &report.entries }];
+    let log =
+        Log { schema: "https://json.schemastore.org/sarif-2.1.0.json", version: "2.1.0", runs };
+    serde_json::to_string(&log).expect("strings and numbers always serialize") + "\n"
+}
+
+#[derive(Serialize)]
+struct Log<'a> {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    version: &'static str,
+    runs: [Run<'a>; 1],
+}
+
+#[derive(Serialize)]
+struct Run<'a> {
+    #[serde(flatten)]
+    rest: Value,
+    #[serde(serialize_with = "one_at_a_time")]
+    results: &'a [Entry],
+}
+
+/// As a tree, a result takes fifteen times the memory of its text.
+fn one_at_a_time<S: Serializer>(entries: &[Entry], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(entries.iter().map(result))
 }
 
 fn result(entry: &Entry) -> Value {
     let name = format!("{}/{}", entry.kind, entry.object);
-    let mut location =
-        json!({"logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}]});
-    if let Some(place) = &entry.place {
-        let scheme = if place.file.starts_with('/') { "file://" } else { "" };
-        location["physicalLocation"] = json!({
-            "artifactLocation": {"uri": format!("{scheme}{}", utf8_percent_encode(&place.file, ESCAPED_IN_PATHS))},
-            "region": {"startLine": place.line, "startColumn": place.column, "endColumn": place.end_column()},
-        });
-    }
+    // GitHub refuses a result without a file, so an object that is in none gets its name as one.
+    let (file, region) = match &entry.place {
+        Some(place) => (
+            &*place.file,
+            json!({"startLine": place.line, "startColumn": place.column, "endColumn": place.end_column()}),
+        ),
+        None => (&*name, json!({"startLine": 1})),
+    };
+    let scheme = if file.starts_with('/') { "file://" } else { "" };
+    let location = json!({
+        "logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}],
+        "physicalLocation": {
+            "artifactLocation": {"uri": format!("{scheme}{}", utf8_percent_encode(file, ESCAPED_IN_PATHS))},
+            "region": region,
+        },
+    });
     json!({
         "ruleId": entry.verdict.finding.rule.id,
         "level": level(entry.verdict.severity),

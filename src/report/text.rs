@@ -4,10 +4,12 @@ use std::fmt::Write;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Entry, Report};
+use super::result::{Entry, Report, Row};
+use crate::core::model::ObjectName;
 use crate::core::text::visible;
 
-const HEADER: [&str; 5] = ["SERVICE", "ADDRESS", "WANTED TAGS", "REAL TAGS", "STATE"];
+const HEADER: [&str; 7] =
+    ["SERVICE", "ADDRESS", "WANTED TAGS", "REAL TAGS", "OWNER", "PROTECTED", "STATE"];
 
 pub fn render(report: &Report, colour: bool) -> String {
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() }.term_width(400);
@@ -50,21 +52,38 @@ fn finding(renderer: &Renderer, entry: &Entry) -> String {
         .render(&[group.element(Level::HELP.with_name("fix").message(&entry.verdict.finding.fix))])
 }
 
-fn table(rows: &[[String; 5]]) -> String {
+fn cells(row: &Row) -> [String; 7] {
+    let owner = if row.owner == "managed" && !row.dies_with_service {
+        "managed, shared"
+    } else {
+        row.owner
+    };
+    [
+        ObjectName::new(&row.namespace, &row.name).to_string(),
+        row.address.map_or_else(|| "-".into(), |address| address.to_string()),
+        row.wanted_tags.as_deref().unwrap_or("-").into(),
+        row.real_tags.as_deref().unwrap_or("?").into(),
+        format!("{owner}{}", if row.observed { "" } else { "?" }),
+        if row.protected { "yes" } else { "no" }.into(),
+        row.state.clone(),
+    ]
+}
+
+fn table(rows: &[Row]) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    let header = HEADER.map(String::from);
-    let rows = || std::iter::once(&header).chain(rows);
-    let widths: [usize; 4] = std::array::from_fn(|column| {
-        rows().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    let rows: Vec<[String; 7]> =
+        std::iter::once(HEADER.map(String::from)).chain(rows.iter().map(cells)).collect();
+    let widths: [usize; 6] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
     });
     let mut out = String::new();
-    for row in rows() {
+    for row in &rows {
         for (cell, width) in row.iter().zip(widths) {
             _ = write!(out, "{cell:width$}  ");
         }
-        _ = writeln!(out, "{}", row[4]);
+        _ = writeln!(out, "{}", row[6]);
     }
     out + "\n"
 }

@@ -1,13 +1,16 @@
 //! Reads request bodies within limits on size, time and total memory.
 
+use std::collections::BTreeMap;
+
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::Request;
-use axum::http::{Version, header};
+use axum::http::header;
 use http_body_util::BodyExt;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use parking_lot::Mutex;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
-use super::limits::{BODY_BYTES, BODY_TIME, BUFFERED_BYTES, FREE_BYTES};
+use super::limits::{BODY_BYTES, BODY_TIME, BUFFERED_BYTES};
 
 #[derive(Debug, thiserror::Error)]
 pub enum BodyError {
@@ -15,36 +18,38 @@ pub enum BodyError {
     TooLarge,
     #[error("the body did not arrive within {} s", BODY_TIME.as_secs())]
     Slow,
+    #[error("the body did not arrive before later ones needed its memory")]
+    Displaced,
     #[error("the body was cut off: {0}")]
     Broken(#[from] axum::Error),
 }
 
-/// Memory for bodies. It is charged as bytes arrive, so a slow client holds only what it has sent.
-pub struct Budget {
-    shared: Semaphore,
-    /// When `shared` runs dry, one request at a time goes on without it. So half-read bodies
-    /// cannot all wait for each other.
-    overdraft: Semaphore,
+/// Memory for bodies that are still arriving. When it runs out, the upload that began first is
+/// dropped. Nothing ever waits for memory, so a slow caller cannot hold up another.
+#[derive(Default)]
+pub struct Budget(Mutex<Uploads>);
+
+#[derive(Default)]
+struct Uploads {
+    /// By the order in which they began: the bytes that each holds, and the way to drop it.
+    all: BTreeMap<u64, (usize, CancellationToken)>,
+    bytes: usize,
+    begun: u64,
 }
 
-/// A body, which holds its share of the budget until it is dropped.
-pub struct Buffered<'a> {
-    pub bytes: Bytes,
-    _permits: Vec<SemaphorePermit<'a>>,
+/// An upload's share of the budget, given back on drop.
+struct Share<'a> {
+    budget: &'a Budget,
+    id: u64,
+    displaced: CancellationToken,
 }
 
 impl Budget {
-    pub const fn new() -> Self {
-        Self { shared: Semaphore::const_new(BUFFERED_BYTES), overdraft: Semaphore::const_new(1) }
-    }
-
-    pub async fn read(&self, request: Request) -> Result<Buffered<'_>, BodyError> {
+    pub async fn read(&self, request: Request) -> Result<Bytes, BodyError> {
         let waits_for_leave = request.headers().contains_key(header::EXPECT);
-        // HTTP/2 has many requests per connection, so their number is no useful bound.
-        let free = if request.version() == Version::HTTP_2 { 0 } else { FREE_BYTES };
         let mut body = request.into_body();
         if body.size_hint().lower() <= BODY_BYTES as u64 {
-            match timeout(BODY_TIME, self.collect(&mut body, free)).await {
+            match timeout(BODY_TIME, self.collect(&mut body)).await {
                 Ok(Err(BodyError::TooLarge)) => {}
                 other => return other.unwrap_or(Err(BodyError::Slow)),
             }
@@ -59,37 +64,65 @@ impl Budget {
         Err(BodyError::TooLarge)
     }
 
-    async fn collect(&self, body: &mut Body, free: usize) -> Result<Buffered<'_>, BodyError> {
+    async fn collect(&self, body: &mut Body) -> Result<Bytes, BodyError> {
         let expected = body.size_hint().exact().and_then(|length| usize::try_from(length).ok());
-        let (mut buffer, mut permits, mut covered) = (Vec::new(), Vec::new(), free);
-        while let Some(frame) = body.frame().await {
+        let (mut buffer, mut share) = (Vec::new(), None::<Share<'_>>);
+        loop {
+            let frame = match &share {
+                Some(share) => share
+                    .displaced
+                    .run_until_cancelled(body.frame())
+                    .await
+                    .ok_or(BodyError::Displaced)?,
+                None => body.frame().await,
+            };
+            let Some(frame) = frame else { return Ok(buffer.into()) };
             let Ok(chunk) = frame?.into_data() else { continue };
             if expected == Some(chunk.len()) {
-                return Ok(Buffered { bytes: chunk, _permits: permits });
+                return Ok(chunk);
             }
             let needed = buffer.len() + chunk.len();
             if needed > BODY_BYTES {
                 return Err(BodyError::TooLarge);
             }
             if needed > buffer.capacity() {
-                let capacity = needed
-                    .next_power_of_two()
-                    .max(free)
-                    .min(expected.unwrap_or(BODY_BYTES))
-                    .max(needed);
-                if let Ok(more @ 1..) = u32::try_from(capacity.saturating_sub(covered)) {
-                    let (permit, now_covered) = tokio::select! {
-                        biased;
-                        permit = self.shared.acquire_many(more) => (permit, capacity),
-                        permit = self.overdraft.acquire() => (permit, usize::MAX),
-                    };
-                    permits.extend(permit.ok());
-                    covered = now_covered;
-                }
+                let capacity =
+                    needed.next_power_of_two().min(expected.unwrap_or(BODY_BYTES)).max(needed);
+                share.get_or_insert_with(|| self.begin()).grow(capacity - buffer.capacity());
                 buffer.reserve_exact(capacity - buffer.len());
             }
             buffer.extend_from_slice(&chunk);
         }
-        Ok(Buffered { bytes: buffer.into(), _permits: permits })
+    }
+
+    fn begin(&self) -> Share<'_> {
+        let (mut uploads, displaced) = (self.0.lock(), CancellationToken::new());
+        uploads.begun += 1;
+        let id = uploads.begun;
+        uploads.all.insert(id, (0, displaced.clone()));
+        Share { budget: self, id, displaced }
+    }
+}
+
+impl Share<'_> {
+    fn grow(&self, more: usize) {
+        let uploads = &mut *self.budget.0.lock();
+        if let Some((bytes, _)) = uploads.all.get_mut(&self.id) {
+            *bytes += more;
+            uploads.bytes += more;
+        }
+        while uploads.bytes > BUFFERED_BYTES
+            && let Some((_, (bytes, displaced))) = uploads.all.pop_first()
+        {
+            uploads.bytes -= bytes;
+            displaced.cancel();
+        }
+    }
+}
+
+impl Drop for Share<'_> {
+    fn drop(&mut self) {
+        let uploads = &mut *self.budget.0.lock();
+        uploads.bytes -= uploads.all.remove(&self.id).map_or(0, |(bytes, _)| bytes);
     }
 }

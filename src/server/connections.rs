@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -13,11 +13,15 @@ use tracing::warn;
 
 use super::limits::IDLE_TIME;
 
+const CLOSING: usize = 4;
+
 /// At the limit, a newcomer takes the place of the quietest connection. Refusing it instead would
 /// let idle sockets lock the API server out.
 pub struct Connections {
     limit: usize,
     next_id: AtomicU64,
+    /// Those in `open`, and those that are evicted and not yet closed.
+    alive: AtomicUsize,
     epoch: Instant,
     open: Mutex<HashMap<u64, Arc<Activity>>>,
 }
@@ -46,6 +50,7 @@ impl Connections {
         Arc::new(Self {
             limit,
             next_id: AtomicU64::new(0),
+            alive: AtomicUsize::new(0),
             epoch: Instant::now(),
             open: Mutex::default(),
         })
@@ -57,7 +62,12 @@ impl Connections {
                 Ok((stream, _)) => {
                     // Without it, a reply can wait 40 ms for a delayed ACK.
                     _ = stream.set_nodelay(true);
-                    return (stream, self.admit());
+                    let slot = self.admit();
+                    // An evicted connection gives its file back only when its task runs.
+                    while self.alive.load(Relaxed) > self.limit + CLOSING {
+                        tokio::time::sleep(Duration::from_millis(1)).await;
+                    }
+                    return (stream, slot);
                 }
                 Err(error) => {
                     warn!(%error, "cannot accept a connection");
@@ -72,6 +82,7 @@ impl Connections {
         let slot =
             Slot { table: Arc::clone(self), id: self.next_id.fetch_add(1, Relaxed), activity };
         slot.touch();
+        self.alive.fetch_add(1, Relaxed);
         let mut open = self.open.lock();
         if open.len() >= self.limit {
             let quietest = open
@@ -111,5 +122,6 @@ impl Slot {
 impl Drop for Slot {
     fn drop(&mut self) {
         self.table.open.lock().remove(&self.id);
+        self.table.alive.fetch_sub(1, Relaxed);
     }
 }

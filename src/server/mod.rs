@@ -1,5 +1,7 @@
 //! The webhook's process: two ports, their limits, and an orderly stop.
 
+mod account;
+mod app;
 mod body;
 mod connections;
 pub mod limits;
@@ -8,46 +10,15 @@ mod probes;
 mod routes;
 mod tls_port;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 
-use crate::certs::Tls;
-use crate::cluster::Cluster;
-use crate::core::settings::Settings;
-use crate::metrics::Metrics;
-
-/// What every request shares.
-pub struct App {
-    settings: Settings,
-    /// Stays empty without `--cluster`.
-    cluster: Arc<Cluster>,
-    tls: Arc<Tls>,
-    metrics: Arc<Metrics>,
-    budget: body::Budget,
-    /// Unready, and still serving.
-    draining: CancellationToken,
-    /// No new connections or requests.
-    stopping: CancellationToken,
-}
-
-impl App {
-    pub fn new(
-        settings: Settings,
-        cluster: Arc<Cluster>,
-        tls: Arc<Tls>,
-        metrics: Arc<Metrics>,
-    ) -> Self {
-        let (draining, stopping) = (CancellationToken::new(), CancellationToken::new());
-        Self { settings, cluster, tls, metrics, budget: body::Budget::new(), draining, stopping }
-    }
-}
+pub use app::App;
 
 /// Serves until a signal has been handled. `grace` is how long SIGTERM leaves the port open.
 pub async fn run(

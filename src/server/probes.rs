@@ -12,11 +12,12 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tower_service::Service;
 
+use super::app::App;
 use super::connections::Connections;
-use super::{App, limits};
+use super::limits;
 
 pub fn spawn(app: &'static App, listeners: Vec<TcpListener>) {
-    let connections = Connections::new(limits::PROBE_CONNECTIONS);
+    let connections = Connections::new(limits::connections().1);
     let router: Router = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(async move || readiness(app)))
@@ -50,8 +51,8 @@ fn readiness(app: &App) -> (StatusCode, &'static str) {
         "shutting down\n"
     } else if app.tls.acceptor().is_none() {
         "waiting for a certificate\n"
-    } else if !app.cluster.is_ready() {
-        "waiting for the first view of the cluster\n"
+    } else if let Some(obstacle) = app.live.why_not_ready(&app.tls) {
+        obstacle
     } else {
         return (StatusCode::OK, "ok\n");
     };
@@ -59,7 +60,7 @@ fn readiness(app: &App) -> (StatusCode, &'static str) {
 }
 
 fn metrics(app: &App) -> Response {
-    app.metrics.cluster.view_age.set(app.cluster.age().as_secs_f64());
+    app.live.update_metrics(&app.tls);
     let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     ([(header::CONTENT_TYPE, kind)], app.metrics.encode()).into_response()
 }

@@ -9,14 +9,13 @@ use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, Version, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use tracing::{debug, info, warn};
+use tracing::debug;
 
-use super::App;
+use super::account;
+use super::app::App;
 use super::body::BodyError;
-use crate::admission::{self, Answer, NotAReview, Outcome, Review, Subject, rule_ids};
-use crate::core::model::Object;
-use crate::core::policy::{Excuse, Verdict};
-use crate::core::text;
+use crate::admission::{self, NotAReview, Review};
+use crate::core::provider::World;
 use crate::input;
 
 #[derive(Clone, Copy)]
@@ -39,12 +38,12 @@ pub fn router(app: &'static App) -> Router {
 async fn respond(app: &'static App, route: Route, request: Request) -> Response {
     let is_http1 = request.version() != Version::HTTP_2;
     let answered = match app.budget.read(request).await {
-        Ok(body) => answer(app, route, &body.bytes)
+        Ok(body) => answer(app, route, &body)
             .map_err(|error| (StatusCode::BAD_REQUEST, "not_a_review", error.to_string())),
         Err(error @ BodyError::TooLarge) => {
             Err((StatusCode::PAYLOAD_TOO_LARGE, "too_large", error.to_string()))
         }
-        Err(error @ BodyError::Slow) => {
+        Err(error @ (BodyError::Slow | BodyError::Displaced)) => {
             Err((StatusCode::REQUEST_TIMEOUT, "slow_body", error.to_string()))
         }
         Err(error @ BodyError::Broken(_)) => {
@@ -81,49 +80,19 @@ fn answer(app: &App, route: Route, body: &[u8]) -> Result<Vec<u8>, NotAReview> {
             input::decode(body).map_err(|_| NotAReview("it is not UTF-8 or UTF-16 text".into()))?
         }
     };
-    let json = admission::without_managed_fields(&json);
     let review = Review::read(&json)?;
+    let view = app.live.view();
+    let world = World::new(&view, &app.live.settings);
     let (answer, metrics) = match route {
-        Route::Validate => (
-            admission::validate(&review, &app.cluster.view(), &app.settings),
-            &app.metrics.validate,
-        ),
-        Route::Mutate => {
-            (admission::mutate(&review, &app.cluster.view(), &app.settings), &app.metrics.mutate)
-        }
+        Route::Validate => (admission::validate(&review, world), &app.metrics.validate),
+        Route::Mutate => (admission::mutate(&review, world), &app.metrics.mutate),
     };
-    if answer.outcome != Outcome::Allowed {
-        record(app, &review, &answer);
+    let takes_snapshots = view.touched.is_some();
+    drop(view);
+    if takes_snapshots && matches!(route, Route::Validate) {
+        account::outdate_snapshot(app, &review, &answer);
     }
+    account::record(app, &review, &answer);
     metrics.observe(answer.outcome, started.elapsed().as_secs_f64());
     Ok(answer.body)
-}
-
-fn record(app: &App, review: &Review<'_>, answer: &Answer) {
-    let (uid, user, dry_run) =
-        (&*text::name(&review.uid), &*text::name(&review.user), review.dry_run);
-    let new = match &review.subject {
-        Subject::Change { new, .. } => new,
-        Subject::Unreadable(cause) => return warn!(uid, user, cause, "unreadable object"),
-        Subject::Other => return,
-    };
-    for verdict in &answer.verdicts {
-        app.metrics.count_finding(verdict);
-    }
-    let (kind, object) = (new.kind(), &new.meta().id().to_string());
-    let rules = |pick: &dyn Fn(&Verdict) -> bool| {
-        Some(rule_ids(answer.verdicts.iter().filter(|v| pick(v)))).filter(|ids| !ids.is_empty())
-    };
-    if let Some(rule) = rules(&Verdict::denies) {
-        warn!(uid, user, kind, object, rule, dry_run, "denied");
-        if matches!(new, Object::Service(_)) && new.meta().is(&app.settings.router) && !dry_run {
-            app.metrics.router_denials.inc();
-        }
-    } else if let Some(rule) = rules(&|verdict| verdict.excuse == Some(Excuse::WarnMode)) {
-        warn!(uid, user, kind, object, rule, dry_run, "would be denied");
-    } else if let Some(rule) = rules(&|verdict| verdict.excuse == Some(Excuse::Acknowledged)) {
-        info!(uid, user, kind, object, rule, dry_run, "acknowledged");
-    } else if answer.outcome == Outcome::Patched {
-        info!(uid, user, kind, object, dry_run, "patched");
-    }
 }

@@ -12,11 +12,12 @@ use tokio_util::task::TaskTracker;
 use tower_service::Service;
 use tracing::debug;
 
+use super::app::App;
 use super::connections::{Connections, Ended, Slot};
-use super::{App, limits, routes};
+use super::{limits, routes};
 
 pub fn spawn(app: &'static App, listeners: Vec<TcpListener>, tasks: &TaskTracker) {
-    let connections = Connections::new(limits::CONNECTIONS);
+    let connections = Connections::new(limits::connections().0);
     let router = routes::router(app);
     for listener in listeners {
         let (connections, router, tracker) =

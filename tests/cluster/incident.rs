@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{BINARY, set_env, set_tags, wait_for_reply, with};
 
-const ROUTER: &str = "hypershift-sharedingress/router";
+pub const ROUTER: &str = "hypershift-sharedingress/router";
 
 /// Lets the operator and then the provider do their work.
 pub fn settle(cluster: &Cluster, azure: &mut Azure) -> PublicIp {
@@ -29,7 +29,8 @@ fn without_the_webhook_set_env_loses_the_routers_address() {
     let (cluster, mut azure, address) = live_cluster(None, false);
     set_env(&cluster, &format!("{ENV}={ROUTING}")).silent();
     assert_ne!(settle(&cluster, &mut azure).address, address);
-    assert_eq!(azure.lost_to_tags, [address]);
+    assert_eq!(azure.deleted, [address]);
+    assert_eq!(azure.serving(ROUTER), [""; 0], "the new address is attached to nothing");
 }
 
 #[test]
@@ -50,12 +51,15 @@ fn with_it_the_command_is_refused_until_the_printed_one_is_run() {
     cluster.shell(&denial[denial.find("kubectl -n").unwrap()..], "").silent();
     wait_for_reply("acknowledged", || set_env(&cluster, &format!("{change} --dry-run=server")));
     let accepted = set_env(&cluster, &change);
-    // Too long for one warning, so it loses a whole clause and not half of one.
-    assert_has(&accepted.stderr, &format!("{address}. See: iptag-guard explain ip-recreate"));
+    let resync = accepted.stderr.split('`').nth(1).unwrap().to_owned();
     accepted.warned("ip-recreate");
     assert_eq!(settle(&cluster, &mut azure).tags["RoutingPreference"], "Internet");
+    assert_eq!(azure.serving(ROUTER), [""; 0]);
+    cluster.shell(&resync, "").silent();
+    let ip = settle(&cluster, &mut azure);
+    assert_eq!(azure.serving(ROUTER), [ip.address.as_str()]);
 
-    wait_for_reply(&format!("from {ROUTING} to {NON_PROD}"), || {
+    wait_for_reply(&format!("delete public IP {}", ip.address), || {
         set_env(&cluster, &format!("{ENV}={NON_PROD} --dry-run=server"))
     });
     set_env(&cluster, &format!("{ENV}={NON_PROD}")).denied("ip-recreate");
@@ -102,7 +106,7 @@ fn on_a_fresh_cluster_the_router_is_born_with_its_tags() {
     azure.sync_cluster(&cluster);
     assert_eq!(azure.ip_of(ROUTER).tags["RoutingPreference"], "Internet");
     settle(&cluster, &mut azure);
-    assert_eq!(azure.lost_to_tags, [""; 0]);
+    assert_eq!(azure.deleted, [""; 0]);
 }
 
 #[test]
@@ -129,7 +133,7 @@ fn creating_a_service_cannot_delete_anothers_address() {
     let (name, address) = azure
         .public_ips
         .iter()
-        .map(|(name, ip)| (name.clone(), ip.address.clone()))
+        .map(|(_, ip)| (ip.name.clone(), ip.address.clone()))
         .next()
         .unwrap();
     let by_address = |name, tags| {
@@ -138,15 +142,16 @@ fn creating_a_service_cannot_delete_anothers_address() {
     let by_name = |pip: &str, name, tags| {
         with(service(name, tags), "service.beta.kubernetes.io/azure-pip-name", pip)
     };
+    azure.add(kit::model::GROUP, "mine", "198.51.100.1");
     cluster.feed("apply", &by_name("mine", "user", Some(NON_PROD))).ok();
-    cluster.set_address("user", "198.51.100.1");
+    azure.sync_cluster(&cluster);
     let mut unguarded = azure.clone();
     _ = unguarded.sync(
         &cluster
             .feed("create --dry-run=server -o json", &by_address("second", Some(ROUTING)))
             .json(),
     );
-    assert_eq!(unguarded.lost_to_tags, [address.as_str()]);
+    assert_eq!(unguarded.deleted, [address.as_str()]);
 
     let _webhook = cluster.guard(BINARY, &["--cluster"]);
     assert_has(
@@ -163,8 +168,10 @@ fn creating_a_service_cannot_delete_anothers_address() {
     cluster.kubectl("label service first team=web").silent();
     cluster.feed("apply", &by_address("second", Some(NON_PROD))).silent();
     azure.sync_cluster(&cluster);
-    assert_eq!((azure.ip_of("shop/second").services.len(), azure.lost_to_tags.len()), (3, 0));
-    cluster
-        .feed("apply", &with(by_address("second", Some(ROUTING)), kit::ACKNOWLEDGE, ROUTING))
-        .warned("shared-ip-conflict");
+    assert_eq!((azure.ip_of("shop/second").owners().len(), azure.deleted.len()), (3, 0));
+    for name in ["second", "fourth"] {
+        let output = cluster.feed("apply --dry-run=server", &by_address(name, Some(ROUTING)));
+        assert_has(&output.stderr, "nothing is deleted yet");
+        output.warned("shared-ip-conflict");
+    }
 }

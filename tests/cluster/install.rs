@@ -1,9 +1,4 @@
-//! The chart on a real API server. The test plays the kubelet, and a TCP proxy plays kube-proxy.
-
-use std::path::PathBuf;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
+//! Installing, upgrading and removing the chart, and its certificates.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -11,102 +6,11 @@ use kit::cluster::{Cluster, NEWEST, OLDEST};
 use kit::pki::Ca;
 use kit::proxy::Proxy;
 use kit::webhook::Webhook;
-use kit::{NON_PROD, ROUTING, TAGS, assert_has, wait_for, wait_until};
+use kit::{ROUTING, assert_has, wait_for, wait_until};
 use serde_json::{Value, json};
 
-use crate::{BINARY, make_live, set_tags, wait_for_reply};
-
-const SECRET: &str = "/api/v1/namespaces/iptag-guard/secrets/iptag-guard-ca";
-const CONFIGURATIONS: &str = "validatingwebhookconfigurations,mutatingwebhookconfigurations";
-
-struct Install {
-    cluster: Cluster,
-    proxy: Proxy,
-    kubeconfig: PathBuf,
-}
-
-impl Install {
-    fn with_helm(version: &str, values: &str) -> Self {
-        let (cluster, proxy) = (Cluster::start_with(version, &[]), Proxy::start());
-        cluster.helm(&format!("install iptag-guard deploy/chart -n iptag-guard --create-namespace --set service.port={} {values}", proxy.port)).ok();
-        cluster.route_to_loopback();
-        make_live(&cluster, "edge", Some(NON_PROD));
-        Self { kubeconfig: cluster.kubeconfig_of("iptag-guard", "iptag-guard"), cluster, proxy }
-    }
-
-    /// With the Deployment's arguments and the ServiceAccount's token. Only the ports differ.
-    fn spawn_replica(&self) -> Webhook {
-        let deployment = self.cluster.get("-n iptag-guard deploy/iptag-guard");
-        let arguments = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter_map(Value::as_str);
-        Webhook::spawn(
-            std::process::Command::new(BINARY).args(arguments).env("KUBECONFIG", &self.kubeconfig),
-            String::new(),
-        )
-    }
-
-    fn secret(&self, key: &str) -> Option<String> {
-        let secret = self.cluster.try_call("GET", SECRET, &Value::Null).ok()?;
-        Some(decode(secret["data"].get(key)?))
-    }
-
-    /// The `caBundle`, when all four entries have the same one.
-    fn bundle(&self) -> Option<String> {
-        let list = self.cluster.get(CONFIGURATIONS);
-        let entries =
-            list["items"].as_array()?.iter().flat_map(|item| item["webhooks"].as_array().unwrap());
-        let bundles: Vec<&Value> =
-            entries.filter_map(|entry| entry["clientConfig"].get("caBundle")).collect();
-        (bundles.len() == 4 && bundles.iter().all(|bundle| *bundle == bundles[0]))
-            .then(|| decode(bundles[0]))
-    }
-
-    /// A write that fails closed, so anything but the rule's own denial is a failure.
-    fn probe(&self) -> Result<(), Value> {
-        let patch = json!({"metadata": {"annotations": {TAGS: ROUTING}}});
-        match self.cluster.try_call(
-            "PATCH",
-            "/api/v1/namespaces/shop/services/edge?dryRun=All",
-            &patch,
-        ) {
-            Err(status) if status["message"].to_string().contains("[ip-recreate]") => Ok(()),
-            Ok(other) | Err(other) => Err(other),
-        }
-    }
-
-    /// Runs `work` under a steady stream of requests, of which none may fail. With `reconnect`, each
-    /// request needs a new handshake, so that a bad certificate cannot hide behind keep-alive.
-    fn under_load(&self, reconnect: bool, work: impl FnOnce()) {
-        let (done, sent, failures) =
-            (AtomicBool::new(false), AtomicUsize::new(0), Mutex::new(Vec::new()));
-        std::thread::scope(|scope| {
-            scope.spawn(|| {
-                while !done.load(Relaxed) && sent.fetch_add(1, Relaxed) < 100_000 {
-                    failures.lock().unwrap().extend(self.probe().err());
-                    if reconnect {
-                        self.proxy.disconnect();
-                    }
-                    std::thread::sleep(Duration::from_millis(2));
-                }
-            });
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-            let at_end = sent.load(Relaxed);
-            wait_until("a few more requests", || sent.load(Relaxed) > at_end + 4);
-            done.store(true, Relaxed);
-            outcome.unwrap();
-        });
-        let failures = failures.into_inner().unwrap();
-        println!("{} requests, {} failed", sent.into_inner(), failures.len());
-        assert_eq!(failures, [Value::Null; 0]);
-    }
-}
-
-fn decode(value: &Value) -> String {
-    String::from_utf8(BASE64_STANDARD.decode(value.as_str().unwrap()).unwrap()).unwrap()
-}
+use crate::chart::{CONFIGURATIONS, Install, SECRET};
+use crate::{set_tags, wait_for_reply};
 
 fn a_whole_life(version: &str, minor: &str) {
     let install = Install::with_helm(
@@ -238,9 +142,7 @@ fn a_secret_in_format_1_opens_whole_in_the_middle_of_a_rotation() {
     let (current, next) = (Ca::generate(), Ca::generate());
     let data = json!({"format": "1", "ca.crt": current.pem(), "ca.key": current.key(), "next-ca.crt": next.pem(), "next-ca.key": next.key()});
     let stored = install.cluster.call("PATCH", SECRET, &json!({"stringData": data}));
-    let replica = install.spawn_replica().ready();
-    install.proxy.set_endpoints(&[replica.port]);
-    wait_until("a denial", || install.probe().is_ok());
+    let _replica = install.serve();
     assert_eq!(install.bundle(), Some(current.pem() + &next.pem()));
     assert_eq!(install.cluster.call("GET", SECRET, &Value::Null), stored);
 }
@@ -294,4 +196,77 @@ fn the_plain_manifests_apply_twice_with_least_privilege_and_a_restricted_pod() {
         ))
         .ok();
     cluster.shell("kubectl create --dry-run=server --validate=strict -f -", &rendered).silent();
+}
+
+#[test]
+fn the_released_chart_upgrades_with_its_values_and_blocks_nothing_new() {
+    let install = Install::of_chart("tests/released/chart", NEWEST, "--set rules.no-effect=deny");
+    let cluster = &install.cluster;
+    drop(install.serve());
+    let key = install.secret("ca.key");
+    cluster.kubectl("-n iptag-guard delete service iptag-guard").ok();
+    cluster.helm("upgrade iptag-guard deploy/chart -n iptag-guard --reuse-values").ok();
+    cluster.route_to_loopback();
+    let _replica = install.serve();
+    assert_eq!(install.secret("ca.key"), key);
+    wait_for_reply("[ip-delete]", || cluster.kubectl("delete service edge --dry-run=server"));
+    cluster.kubectl(&format!("annotate service edge {}=true", kit::INTERNAL)).denied("no-effect");
+    cluster.kubectl("delete service edge").warned("ip-delete");
+}
+
+#[test]
+fn a_spoilt_secret_stops_no_running_replica_and_the_log_says_what_to_do() {
+    let install = Install::with_helm(NEWEST, "");
+    let (cluster, replica) = (&install.cluster, install.serve());
+    let (ca, bundle) = (install.secret("ca.crt"), install.bundle());
+    for (spoil, cause) in [
+        (json!({"stringData": {"ca.key": "junk"}}), "ca.crt cannot be used"),
+        (json!({"immutable": true}), "it is immutable"),
+    ] {
+        cluster.call("PATCH", SECRET, &spoil);
+        replica.wait_for_log(cause);
+        assert_eq!(replica.count("certificate_secret_unusable"), 1);
+        let wipe = r#"[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]"#;
+        cluster
+            .kubectl(&format!("patch {CONFIGURATIONS} iptag-guard --type=json -p '{wipe}'"))
+            .ok();
+        wait_until("caBundle to be restored", || {
+            install.bundle() == bundle && install.probe().is_ok()
+        });
+
+        let log = replica.process.log();
+        cluster.shell(log[log.rfind("kubectl -n").unwrap()..].split('"').next().unwrap(), "").ok();
+        wait_until("the Secret to be put back", || {
+            install.secret("ca.crt") == ca && replica.count("certificate_secret_unusable") == 0
+        });
+    }
+}
+
+#[test]
+fn a_replica_is_unready_until_it_is_trusted_and_says_when_it_is_out_of_the_path() {
+    let cluster = Cluster::start();
+    cluster.register(1, &Ca::generate().pem());
+    let mut command = cluster.aim(kit::webhook::serve(crate::BINARY));
+    let webhook = Webhook::spawn_with_certificate(
+        command.args(["--cluster", "--webhook-configuration=iptag-guard"]),
+    );
+    let shows = |state: [u8; 2]| {
+        wait_until("the metric", || {
+            let line = |(kind, state)| format!("in_path{{configuration=\"{kind}\"}} {state}");
+            webhook.probe("/healthz").is_some()
+                && ["validating", "mutating"]
+                    .into_iter()
+                    .zip(state)
+                    .all(|pair| webhook.metrics().contains(&line(pair)))
+        });
+    };
+    shows([0, 0]);
+    webhook.wait_for_log("services in all namespaces");
+    assert_eq!(webhook.probe("/readyz"), Some(503));
+    cluster.register(webhook.port, &webhook.ca);
+    shows([1, 1]);
+    wait_until("readiness", || webhook.probe("/readyz") == Some(200));
+    cluster.kubectl("delete validatingwebhookconfiguration iptag-guard").ok();
+    shows([0, 1]);
+    assert_eq!(webhook.probe("/readyz"), Some(200));
 }

@@ -1,10 +1,18 @@
 //! Tests on a real kube-apiserver and etcd, with kubectl and helm.
 
+mod account;
+mod azure;
+mod carriers;
+mod chart;
+mod deletes;
 mod incident;
 mod install;
+mod keep;
 mod outage;
+mod parity;
 mod plan;
 mod runbook;
+mod strain;
 mod view;
 mod writes;
 

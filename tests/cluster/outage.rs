@@ -2,7 +2,7 @@
 
 use kit::cluster::{Cluster, NEWEST, OLDEST};
 use kit::objects::{operator, service};
-use kit::{ENV, NON_PROD, REFUSED_PAIR, ROUTING, TAGS};
+use kit::{ENV, IGNORE, INTERNAL, NON_PROD, PROTECT, REFUSED_PAIR, ROUTING, TAGS};
 use serde_json::json;
 
 use crate::{BINARY, make_live, set_env, set_tags};
@@ -13,6 +13,7 @@ fn only_changes_are_refused(version: &str, signal: &str) {
     let webhook = cluster.guard(BINARY, &[]);
     make_live(&cluster, "edge", Some(NON_PROD));
     make_live(&cluster, "plain", None);
+    make_live(&cluster, "guarded", None);
     cluster
         .kubectl(r#"patch service edge -p '{"metadata": {"finalizers": ["example.com/hold"]}}'"#)
         .ok();
@@ -28,6 +29,15 @@ fn only_changes_are_refused(version: &str, signal: &str) {
         .kubectl(&format!("patch service edge --subresource=status --type=merge -p '{patch}'"))
         .failed(CLOSED);
     set_env(&cluster, &format!("{ENV}={ROUTING}")).failed(CLOSED);
+
+    cluster.kubectl(&format!("label service guarded {PROTECT}=true")).silent();
+    cluster.kubectl("delete service guarded").failed(CLOSED);
+    cluster.kubectl(&format!("annotate service guarded {INTERNAL}=true")).failed(CLOSED);
+    cluster.kubectl("annotate service guarded team=web").silent();
+    cluster.set_address("guarded", "203.0.113.9");
+    cluster.kubectl(&format!("annotate service guarded {IGNORE}=true")).silent();
+    cluster.kubectl("delete service guarded").silent();
+    cluster.kubectl(&format!("annotate service plain {INTERNAL}=true")).silent();
 
     cluster.feed("create", &service("new", Some(REFUSED_PAIR))).silent();
     cluster.kubectl("label service edge team=web").silent();

@@ -78,7 +78,7 @@ fn check_foretells_what_apply_will_be_told_with_read_only_rights() {
     let row = audit.lines().find(|line| line.starts_with("shop/edge")).unwrap();
     assert_eq!(
         row.split_whitespace().collect::<Vec<_>>(),
-        ["shop/edge", ADDRESS, NON_PROD, "?", "ip-not-found"]
+        ["shop/edge", ADDRESS, NON_PROD, "?", "managed?", "no", "ip-not-found"]
     );
 }
 
@@ -102,4 +102,80 @@ fn check_reads_what_kubectl_get_and_kustomize_print() {
             .ok(),
         "Checked 2 objects",
     );
+}
+
+#[test]
+fn check_foretells_what_each_kind_of_apply_removes() {
+    let cluster = Cluster::start();
+    let chart = cluster.folder.path().join("chart");
+    std::fs::create_dir_all(chart.join("templates")).unwrap();
+    std::fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: shop, version: 1.0.0}")
+        .unwrap();
+    let apply = |tool: &str, manifest: &serde_json::Value| {
+        let name = manifest["metadata"]["name"].as_str().unwrap();
+        if tool != "helm" {
+            return cluster.feed(tool, manifest).ok();
+        }
+        std::fs::write(chart.join("templates/service.yaml"), manifest.to_string()).unwrap();
+        cluster.helm(&format!("upgrade --install {name} {}", chart.display())).ok()
+    };
+    let (by_hand, other) = ("annotate --overwrite", "apply --server-side --field-manager=other");
+    let (client, server) = ("apply", "apply --server-side");
+    let mut removed = 0;
+    for (number, (first, then, last)) in [
+        (client, "", client),
+        (client, by_hand, client),
+        ("create", "", client),
+        (server, "", server),
+        (server, other, server),
+        (server, by_hand, server),
+        ("helm", "", "helm"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        for starts_pinned in [true, false] {
+            let name = format!("edge-{number}-{starts_pinned}");
+            let (plain, pinned) =
+                (service(&name, None), with(service(&name, None), kit::PIP_NAME, "first"));
+            apply(first, if starts_pinned { &pinned } else { &plain });
+            if then == other {
+                let only_the_pin = serde_json::json!({"apiVersion": "v1", "kind": "Service", "metadata": pinned["metadata"]});
+                cluster.feed(other, &only_the_pin).ok();
+            } else if then == by_hand || !starts_pinned {
+                cluster.kubectl(&format!("{by_hand} service {name} {}=second", kit::PIP_NAME)).ok();
+            }
+            cluster.set_address(
+                &name,
+                &format!("198.51.100.{}", number * 2 + usize::from(starts_pinned)),
+            );
+            let plan =
+                cluster.shell(&format!("'{BINARY}' check --cluster -"), &plain.to_string()).ok();
+            apply(last, &plain);
+            let is_removed =
+                crate::annotation(&cluster, &format!("service {name}"), kit::PIP_NAME).is_null();
+            assert_eq!(
+                plan.contains("[ip-release]"),
+                is_removed,
+                "{first}, {then}, {last}, {starts_pinned}: {plan}"
+            );
+            removed += usize::from(is_removed);
+        }
+    }
+    assert_eq!(removed, 4);
+}
+
+#[test]
+fn an_installer_is_compared_with_the_operator_in_its_namespace() {
+    let cluster = Cluster::start();
+    let mut moved = operator(Some(NON_PROD));
+    moved["metadata"]["namespace"] = "shop".into();
+    cluster.feed("apply", &moved).ok();
+    let job = |flags: &[&str]| {
+        let pod = serde_json::json!({"containers": [{"name": "a", "command": ["hypershift", "install"], "args": flags}]});
+        let job = serde_json::json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "install"}, "spec": pod});
+        cluster.shell(&format!("'{BINARY}' check --cluster -"), &job.to_string()).ok()
+    };
+    assert_has(&job(&["--namespace", "shop"]), "[tags-retained]");
+    assert_has(&job(&[]), "0 warnings");
 }

@@ -62,9 +62,7 @@ fn it_serves_from_the_last_view_and_recovers_without_a_restart() {
 #[test]
 fn a_changed_address_gets_one_event_from_two_replicas() {
     let cluster = Cluster::start();
-    for (name, tags) in
-        [("plain", None), ("direct", Some(NON_PROD)), ("with-a-gap", Some(NON_PROD))]
-    {
+    for (name, tags) in [("remade", None), ("direct", None), ("with-a-gap", Some(NON_PROD))] {
         make_live(&cluster, name, tags);
     }
     let replicas = [watching(&cluster), watching(&cluster)];
@@ -74,25 +72,26 @@ fn a_changed_address_gets_one_event_from_two_replicas() {
         "/api/v1/namespaces/shop/services/with-a-gap/status",
         &json!({"status": {"loadBalancer": {"ingress": null}}}),
     );
-    for name in ["plain", "direct", "with-a-gap"] {
+    cluster.feed("replace --force", &service("remade", None)).ok();
+    for name in ["direct", "remade", "with-a-gap"] {
         cluster.set_address(name, "203.0.113.8");
     }
-    // Two writes were stored, and the other replica's two were told so.
+    // Three writes were stored, and the other replica's three were told so.
     let conflicts = || {
         cluster.send("GET", "/metrics", "").unwrap().1.lines().any(|line| {
             line.starts_with("apiserver_request_total{code=\"409\"")
                 && line.contains("\"events\"")
-                && line.ends_with(" 2")
+                && line.ends_with(" 3")
         })
     };
     wait_until("both replicas to write", conflicts);
-    assert!(replicas.iter().all(|replica| replica.count("address_changes_total") == 2));
+    assert!(replicas.iter().all(|replica| replica.count("address_changes_total") == 3));
     let events = cluster
         .kubectl("get events --no-headers -o custom-columns=:.type,:.involvedObject.name")
         .ok();
     assert_eq!(
         events.split_whitespace().collect::<Vec<_>>(),
-        ["Warning", "direct", "Warning", "with-a-gap"]
+        ["Warning", "direct", "Warning", "remade", "Warning", "with-a-gap"]
     );
     assert_has(&cluster.kubectl("describe service direct").ok(), "from 203.0.113.7 to 203.0.113.8");
 }

@@ -102,6 +102,17 @@ fn mutations_are_stored() {
     assert_eq!(annotation(&cluster, "service edge", RETAINED), record);
     cluster.feed("replace", &service("edge", None)).silent();
     assert_eq!(annotation(&cluster, "service edge", RETAINED), record);
+    let without_spec =
+        json!({"metadata": {"name": "edge"}, "status": kit::objects::status([ADDRESS])});
+    cluster.call("PUT", "/api/v1/namespaces/shop/services/edge/status", &without_spec);
+    assert_eq!(annotation(&cluster, "service edge", RETAINED), record);
+    cluster
+        .kubectl(&format!(
+            "annotate --overwrite service edge {RETAINED}={}",
+            record.replace(NON_PROD, ROUTING)
+        ))
+        .silent();
+    set_tags(&cluster, "edge", ROUTING).denied("ip-recreate");
     set_tags(&cluster, "edge", "").denied("ip-recreate");
     set_tags(&cluster, "edge", NON_PROD).silent();
     assert_eq!(annotation(&cluster, "service edge", RETAINED), Value::Null);
@@ -117,16 +128,11 @@ fn an_ordinary_write_makes_one_call_and_an_unrelated_one_none() {
         webhook.count("reviews_total") - before
     };
     let unrelated = || {
-        cluster
-            .feed(
-                "apply",
-                &with(
-                    service("plain", None),
-                    "service.beta.kubernetes.io/azure-pip-tags",
-                    "owner=web",
-                ),
-            )
-            .silent();
+        cluster.feed("create", &service("plain", None)).silent();
+        cluster.kubectl("label service plain team=web").silent();
+        cluster.kubectl("create service clusterip inner --tcp=80 --save-config").silent();
+        cluster.kubectl("annotate service inner prometheus.io/scrape=true").silent();
+        cluster.kubectl("delete service inner").silent();
         cluster.set_address("plain", ADDRESS);
         cluster.kubectl("create deployment web --image=web").silent();
         cluster.kubectl("set env deploy/web IMAGE_TAG=1").silent();

@@ -70,9 +70,23 @@ fn text_opens_with_a_table() {
     let output = Folder::new().run(IPS).stdout;
     let rows: Vec<String> =
         output.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-    assert_eq!(rows[0], "SERVICE ADDRESS WANTED TAGS REAL TAGS STATE");
-    assert_eq!(rows[2], "shop/policy-tagged 203.0.113.2 - FirstPartyUsage=/Unprivileged ok");
-    assert_eq!(rows[6], "shop/elsewhere 203.0.113.6 FirstPartyUsage=/TeamA ? ip-not-found");
+    assert_eq!(rows[0], "SERVICE ADDRESS WANTED TAGS REAL TAGS OWNER PROTECTED STATE");
+    assert_eq!(
+        rows[2],
+        "shop/policy-tagged 203.0.113.2 - FirstPartyUsage=/Unprivileged managed no ok"
+    );
+    assert_eq!(
+        rows[6],
+        "shop/elsewhere 203.0.113.6 FirstPartyUsage=/TeamA ? managed? no ip-not-found"
+    );
+    let table =
+        &Folder::new().finds(&format!("{IPS} --protect-namespace shop"), 1, &FOUND)["table"];
+    assert_eq!(
+        table[4],
+        json!({"namespace": "shop", "name": "own-ip", "family": "IPv4", "address": "203.0.113.5", "wanted_tags": "FirstPartyUsage=/TeamA",
+               "real_tags": "(none)", "owner": "user", "observed": true, "dies_with_service": false, "protected": true, "state": "tags-drift"})
+    );
+    assert_eq!(table[0]["dies_with_service"], true);
 }
 
 #[test]
@@ -188,7 +202,7 @@ fn sharing_families_prefixes_value_rules_and_ignore() {
     let dual = live(json!({"spec": {"ipFamilies": ["IPv4", "IPv6"]}}));
     let report = with(&dual, &[own("", "203.0.113.7", NON_PROD), own("-IPv6", "2001:db8::7", "")])
         .finds(IPS, 1, &["recreate-pending edge"]);
-    assert_has(text(&report["findings"][0]["fix"]), "remove the annotation");
+    assert_has(text(&report["findings"][0]["fix"]), "azure-pip-ip-tags-");
     let prefixed =
         live(json!({"annotations": {"service.beta.kubernetes.io/azure-pip-prefix-id": "/x/one"}}));
     with(&prefixed, &[own("", "198.51.100.1", ""), own("-one", "203.0.113.7", NON_PROD)]).finds(
@@ -215,14 +229,12 @@ fn the_annotations_that_keep_an_address_are_admitted_and_end_the_finding() {
     for real in ["", ROUTING, "NetworkDomain=/Edge,FirstPartyUsage=/Unprivileged", "Novel=/Type"] {
         let ips = [ip("g", OWN, "203.0.113.7", real, "shop/edge")];
         let report = with(&old, &ips).finds(IPS, 1, &["recreate-pending edge"]);
-        let lines = text(&findings(&report).next().unwrap()["fix"])
-            .lines()
-            .skip(1)
-            .map(|line| line.split_once(": ").unwrap());
+        let (_, edits) =
+            text(&findings(&report).next().unwrap()["fix"]).split_once("service edge ").unwrap();
+        let edits = shlex::split(edits).unwrap();
         let mut new = old.clone();
-        new["metadata"]["annotations"] = lines
-            .map(|(key, value)| (key, serde_json::from_str::<Value>(value).unwrap()))
-            .collect();
+        new["metadata"]["annotations"] =
+            edits.iter().filter_map(|edit| edit.split_once('=')).collect();
         assert_eq!(new["metadata"]["annotations"][kit::TAGS].is_null(), real.starts_with("Novel"));
         assert_eq!(server.ask("/validate", &review(Some(&old), &new))["allowed"], true);
         with(&new, &ips).finds(IPS, 0, &[]);
@@ -245,4 +257,92 @@ fn only_the_clusters_own_basic_load_balancers_are_doomed() {
         &json!([ip("stack", "demo-ip", "203.0.113.7", "", "shop/edge")]),
     );
     tagged.finds(&format!("{BASIC} --public-ips public-ips.json"), 1, &both[..1]);
+}
+
+#[test]
+fn ownership_keys_match_in_exact_case_and_every_entry_is_an_owner() {
+    let service = expand(&json!({"tags": NON_PROD, "addresses": ["203.0.113.7"]}));
+    let listed = |key: &str, owners: &str| {
+        let mut ip = ip("g", OWN, "203.0.113.7", "", "");
+        ip["tags"] = json!({key: owners});
+        with(&service, &[ip])
+    };
+    listed("k8s-azure-service", "SHOP/Edge").finds(IPS, 1, &["recreate-pending edge"]);
+    listed("K8s-Azure-Service", "shop/edge").finds(IPS, 1, &["tags-drift edge"]);
+    listed("service", "shop/edge,billing").finds(IPS, 1, &["tags-drift edge"]);
+}
+
+#[test]
+fn a_generated_name_that_was_cut_is_found() {
+    let name = format!("{}-{}", "c".repeat(55), &OWN[11..30]);
+    let service = expand(&json!({"tags": NON_PROD, "addresses": ["203.0.113.7"]}));
+    with(&service, &[ip("g", &name, "203.0.113.8", NON_PROD, "shop/edge")]).finds(
+        IPS,
+        1,
+        &["address-drift edge"],
+    );
+}
+
+#[test]
+fn it_applies_the_rules_of_check_and_calls_no_pending_service_ok() {
+    let dual = expand(&json!({"tags": ROUTING, "spec": {"ipFamilies": ["IPv4", "IPv6"]}}));
+    with(&dual, &[]).finds("audit --services services.json", 1, &["routing-unsupported edge"]);
+    let report = with(&expand(&json!({})), &[ip("g", OWN, "203.0.113.7", "", "shop/edge")]).finds(
+        IPS,
+        0,
+        &[],
+    );
+    assert_eq!(report["table"][0]["state"], "pending");
+}
+
+#[test]
+fn a_router_that_differs_from_the_operator_is_flagged() {
+    let router = expand(
+        &json!({"tags": NON_PROD, "metadata": {"name": "router", "namespace": "hypershift-sharedingress"}}),
+    );
+    for (variable, found) in [(ROUTING, &["router-drift router"][..]), (NON_PROD, &[])] {
+        with(&json!([router, kit::objects::operator(Some(variable))]), &[]).finds(
+            "audit --services services.json",
+            0,
+            found,
+        );
+    }
+}
+
+#[test]
+fn all_pages_of_a_query_together_are_a_whole_listing() {
+    let after = sample("load-balancers-after");
+    let other: Value = serde_json::from_str(
+        &after.to_string().replace("loadBalancers/demo", "loadBalancers/more"),
+    )
+    .unwrap();
+    for (total, code) in [(2, 1), (3, 0)] {
+        let folder = Folder::new()
+            .with_json(
+                "load-balancers-after.json",
+                &json!({"data": after, "skip_token": "next", "total_records": total}),
+            )
+            .with_json(
+                "last.json",
+                &json!({"data": other, "skip_token": null, "total_records": total}),
+            );
+        let output = folder.run(&format!("{DEPLOYMENT} --load-balancers last.json"));
+        assert_eq!(
+            (output.code, output.stdout.contains("[resource-missing]")),
+            (code, code == 1),
+            "{output:?}"
+        );
+    }
+}
+
+#[test]
+fn each_load_balancer_configuration_dooms_its_basic_namesake() {
+    let config = "cloud: x\nmultipleStandardLoadBalancerConfigurations: [{name: Demo}]";
+    let both = ["basic-lb-doomed demo", "basic-lb-doomed demo-internal"];
+    Folder::new().with("cloud-config.json", config).finds(
+        &format!("{BASIC} --cluster-name other"),
+        1,
+        &both,
+    );
+    Folder::new().with("cloud-config.json", "loadBalancerSku: service").finds(BASIC, 0, &[]);
 }

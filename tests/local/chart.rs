@@ -44,7 +44,7 @@ fn only_one_entry_fails_closed_and_none_in_warn_mode() {
                 count("failurePolicy: Ignore"),
                 count("timeoutSeconds: 2\n    clientConfig")
             ),
-            (closed, 4 - closed, 4)
+            (closed, 7 - closed, 7)
         );
     }
 }
@@ -55,6 +55,9 @@ fn it_refuses_what_would_leave_hypershift_unguarded_and_values_that_it_does_not_
         ("--namespace hypershift", "operator would be unguarded"),
         ("--namespace hypershift-sharedingress", "router would be unguarded"),
         ("--set excludedNamespaces={hypershift}", "operator would be unguarded"),
+        ("--set protectedNamespaces={kube-system}", "cannot be protected"),
+        ("--set azure.enabled=true", "azure.clientId"),
+        ("--set resync=true,cluster=false", "resync needs cluster"),
         ("--set mode=audit", "mode"),
         ("--set replicas=3", "replicas"),
         ("--set rules.ip-recreat=warn", "ip-recreat"),
@@ -88,6 +91,35 @@ fn values_become_flags() {
 }
 
 #[test]
+fn azure_takes_workload_identity_or_a_secret_and_resync_alone_may_patch() {
+    let identity =
+        render("--set azure.enabled=true,azure.clientId=abc,resync=true,protectedNamespaces={*}")
+            .ok();
+    for part in [
+        "azure.workload.identity/client-id: \"abc\"",
+        "azure.workload.identity/use: \"true\"",
+        "- --azure\n",
+        "resources: [nodes]",
+        "- --resync",
+        "verbs: [list, watch, patch]",
+        "--protect-namespace=*",
+    ] {
+        assert_has(&identity, part);
+    }
+    let secret = render(
+        "--set azure.enabled=true,azure.secretName=sp,azure.subscription=s,azure.resourceGroup=g",
+    )
+    .ok();
+    assert_has(&secret, "secretRef:\n                name: \"sp\"");
+    assert_has(&secret, "--azure-resource-group=g");
+    assert!(
+        ["workload.identity", "[nodes]", "verbs: [list, watch, patch]"]
+            .iter()
+            .all(|part| !secret.contains(part))
+    );
+}
+
+#[test]
 fn promtool_accepts_the_alerts_and_sees_them_fire() {
     let rendered =
         render("--set metrics.prometheusRule.enabled=true --show-only templates/alerts.yaml").ok();
@@ -95,7 +127,7 @@ fn promtool_accepts_the_alerts_and_sees_them_fire() {
         .with("alerts.yaml", rendered.split_once("\nspec:\n").unwrap().1)
         .with("test.yaml", crate::case("alerts-test.yaml"));
     for (arguments, expected) in [
-        (["check", "rules", "alerts.yaml"], "6 rules found"),
+        (["check", "rules", "alerts.yaml"], "13 rules found"),
         (["test", "rules", "test.yaml"], "SUCCESS"),
     ] {
         assert_has(

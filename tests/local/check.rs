@@ -54,14 +54,14 @@ fn anchors_merge_keys_and_repeated_keys() {
     let yaml = format!(
         "apiVersion: v1\nkind: List\nshared: &shared\n  {TAGS}: oops\nitems:\n\
          - &base {{apiVersion: v1, kind: Service, spec: {{type: LoadBalancer}}, metadata: {{name: alias, annotations: *shared}}}}\n\
-         - {{<<: *base, metadata: {{name: own-wins, annotations: {{{TAGS}: {ROUTING}, <<: *shared}}}}}}\n\
+         - {{<<: *base, metadata: {{name: merge-wins, annotations: {{{TAGS}: {ROUTING}, <<: *shared}}}}}}\n\
          - {{<<: *base, metadata: {{name: first-wins, annotations: {{<<: [*shared, {{{TAGS}: {ROUTING}}}]}}}}}}\n\
          - {{<<: *base, metadata: {{name: last-wins, annotations: {{{TAGS}: oops, {TAGS}: {ROUTING}}}}}}}\n"
     );
     let report = Folder::new().with("a.yaml", yaml).finds(
         "check a.yaml",
         1,
-        &["malformed-pair alias", "malformed-pair first-wins"],
+        &["malformed-pair alias", "malformed-pair merge-wins", "malformed-pair first-wins"],
     );
     assert_eq!(report["findings"][1]["line"], 4);
 }
@@ -94,7 +94,7 @@ fn every_way_to_write_the_installers_argument() {
         (json!(["hypershift", "install", FLAG, format!("{ENV}={ROUTING}")]), None),
         (
             json!(["hypershift", "install", format!("{FLAG}={ENV}={REFUSED_PAIR}")]),
-            Some("incompatible-tags"),
+            Some("malformed-pair"),
         ),
         (json!(["hypershift", "install", FLAG, format!("A=1,{ENV}={ROUTING},B_C=2")]), None),
         (
@@ -156,7 +156,69 @@ fn before_pairs_objects_by_name_namespace_and_path() {
         .with("dry-run.yaml", before + "status:\n  loadBalancer: {}\n");
     folder.finds("check new --before old", 0, &[]);
     folder.finds("check bare.yaml --before before.yaml", 1, &["ip-recreate edge"]);
-    folder.finds("check bare.yaml --before before.yaml -n other", 0, &[]);
-    folder.finds("check elsewhere.yaml --before before.yaml", 0, &[]);
+    folder.finds("check bare.yaml --before before.yaml -n other", 0, &["ip-delete edge"]);
+    folder.finds("check elsewhere.yaml --before before.yaml", 0, &["ip-delete edge"]);
     folder.finds("check after.yaml --before dry-run.yaml", 1, &["ip-recreate edge"]);
+}
+
+#[test]
+fn standard_input_gets_its_name_or_that_of_helms_template() {
+    let (folder, rendered) = (Folder::new(), case("manifests/helm-output.yaml"));
+    let place = |flags: &str| {
+        let found =
+            folder.pipe(&rendered, &format!("check - --format json {flags}")).json()["findings"][0]
+                .take();
+        assert_has(text(&found["template"]), "templates/service.yaml");
+        (
+            text(&found["file"]).to_owned(),
+            found["line"].clone(),
+            text(&found["template"]).to_owned(),
+        )
+    };
+    let (file, line, template) = place("--stdin-name out.yaml");
+    assert_eq!((&*file, line), ("out.yaml", 20.into()));
+    assert_eq!(place(""), (template.clone(), 7.into(), template));
+    folder.pipe("a: [", "check - --stdin-name out.yaml").failed("out.yaml:1");
+}
+
+#[test]
+fn having_nothing_to_judge_is_said() {
+    let folder = Folder::new().with("values.yaml", "a: 1\n---\nb: 2\n");
+    let output = folder.run("check values.yaml");
+    assert_has(&output.stderr, "note: nothing was judged");
+    assert_has(&output.ok(), "2 of other kinds passed over");
+    folder.refuses("check values.yaml --require-objects", "nothing was judged");
+    folder.run("check after.yaml --require-objects").silent();
+}
+
+#[test]
+fn a_listing_ends_the_guessing() {
+    let mut azure = kit::model::Azure::new(false);
+    let ip = azure.add("nodes", "edge-ip", "203.0.113.7");
+    ip.tags.insert("FirstPartyUsage".into(), "/Unprivileged".into());
+    let users = Value::from(azure.listing(None));
+    let mut managed = users.clone();
+    managed[0]["tags"][kit::model::OWNERS] = "shop/edge".into();
+    let pinned = |pin: Value, tags: &str| {
+        expand(&json!({"tags": tags, "addresses": ["203.0.113.7"], "annotations": pin}))
+    };
+    let (by_address, by_name) =
+        (json!({kit::PIN: "203.0.113.7"}), json!({kit::PIP_NAME: "edge-ip"}));
+    for (pin, tags, listing, [guessed, known]) in [
+        (&by_address, ROUTING, &users, [&["ip-recreate edge"][..], &["no-effect edge"]]),
+        (&by_address, kit::UNPRIVILEGED, &managed, [&["ip-recreate edge"], &[]]),
+        (&by_name, ROUTING, &managed, [&["no-effect edge"], &["ip-recreate edge"]]),
+    ] {
+        let folder = Folder::new()
+            .with_json("old.json", &pinned(pin.clone(), NON_PROD))
+            .with_json("new.json", &pinned(pin.clone(), tags))
+            .with_json("ips.json", listing);
+        for (flag, found) in [("", guessed), ("--public-ips ips.json", known)] {
+            folder.finds(
+                &format!("check new.json --before old.json {flag}"),
+                (found == ["ip-recreate edge"]).into(),
+                found,
+            );
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use kit::{assert_has, repo};
-use regex::Regex;
+use regex_lite::Regex;
 
 use crate::{Folder, webhook};
 
@@ -15,20 +15,12 @@ fn captures(pattern: &str, text: &str) -> Vec<String> {
 }
 
 #[test]
-fn every_rule_is_explained_and_the_chart_knows_the_webhooks() {
+fn every_rule_is_explained() {
     let folder = Folder::new();
     let list = folder.run("explain").ok();
     for rule in captures(r"(?m)^  (\S+)", &list) {
         assert_has(&folder.run(&format!("explain {rule}")).ok(), "\nFix: ");
     }
-    let schema: serde_json::Value =
-        serde_json::from_slice(&fs::read(repo("deploy/chart/values.schema.json")).unwrap())
-            .unwrap();
-    let of_webhook = captures(r"(?m)^  (\S+)", list.split_once("Audit:").unwrap().0);
-    assert_eq!(
-        schema["properties"]["rules"]["propertyNames"]["enum"],
-        serde_json::json!(of_webhook)
-    );
 }
 
 #[test]
@@ -71,7 +63,11 @@ fn every_serve_flag_has_its_variable_and_is_documented() {
 #[test]
 fn every_metric_is_documented() {
     let docs = fs::read_to_string(repo("docs/metrics.md")).unwrap();
-    for name in captures(r"# TYPE (\S+)", &webhook(&[]).metrics()) {
+    let source = fs::read_to_string(repo("src/metrics.rs")).unwrap();
+    for name in captures(r"# TYPE (\S+)", &webhook(&[]).metrics())
+        .into_iter()
+        .chain(captures(r#"add\(\s*r,\s*"(\w+)""#, &source))
+    {
         assert_has(&docs, &name);
     }
 }

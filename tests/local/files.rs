@@ -116,6 +116,7 @@ fn missing_empty_and_huge_inputs_are_no_silent_pass() {
 fn the_wrong_listing_for_a_flag_is_refused() {
     let folder = Folder::new()
         .with("table.txt", "Name     ResourceGroup    Address\n-------  ---------------  -----------\nedge-ip  nodes            2001:db8::1\n")
+        .with("pasted.txt", format!("PS C:\\> az network public-ip list\n{}", case("azure/public-ips.json")))
         .with("cut.json", &case("azure/public-ips.json")[..700])
         .with("query.json", r#"[{"name": "edge-ip", "ip": "203.0.113.5"}]"#)
         .with("ids.json", r#"[{"id": "/subscriptions/0/resourceGroups/g/providers/Microsoft.Network/publicIPAddresses/a"}]"#)
@@ -125,6 +126,7 @@ fn the_wrong_listing_for_a_flag_is_refused() {
             "--public-ips table.txt",
             "table.txt:1:1: this is a table or plain text, not JSON; use `az network public-ip list -o json`",
         ),
+        ("--public-ips pasted.txt", "pasted.txt:1:1: it starts with the prompt and the command"),
         ("--public-ips cut.json", "the JSON is cut off"),
         ("--public-ips query.json", "without --query"),
         ("--public-ips ids.json", "has no properties"),

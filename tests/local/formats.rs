@@ -1,4 +1,4 @@
-//! The four output formats.
+//! The output formats.
 
 use std::process::Command;
 
@@ -11,7 +11,7 @@ use crate::{BINARY, Folder, text};
 
 #[test]
 fn text_points_at_the_value_with_the_fix_under_it() {
-    let expected = r#"error[malformed-pair]: Service shop/edge: "FirstPartyUsage:/TeamA" in azure-pip-ip-tags has no "="; the cloud provider would drop it in silence
+    let expected = r#"error[malformed-pair]: Service shop/edge (from shop/templates/service.yaml): "FirstPartyUsage:/TeamA" in azure-pip-ip-tags has no "="; the cloud provider would drop it in silence
   --> helm-output.yaml:20:51
    |
 20 |     service.beta.kubernetes.io/azure-pip-ip-tags: FirstPartyUsage:/TeamA
@@ -83,4 +83,57 @@ fn users_text_stays_text_in_every_format() {
         "a%2Cb%3Ac%25.json"
     );
     assert_eq!(output("json").json()["findings"][0]["name"], "x\n::error::y\u{1b}[2J");
+}
+
+#[test]
+fn no_format_lets_a_file_name_or_a_value_command_the_runner() {
+    let file = "a\u{1b}##vso[x]<&;.json";
+    let folder =
+        Folder::new().with_json(file, &service("edge", Some("###vso[task.complete]##[error]")));
+    for format in ["text", "json", "sarif", "github", "junit", "azure-devops"] {
+        let output = folder.run(&format!("check {file} absent##vso[y] --format {format}"));
+        let printed = (output.stdout + &output.stderr).replace("\n##vso[task.logissue ", "\n");
+        let printed = printed.strip_prefix("##vso[task.logissue ").unwrap_or(&printed);
+        assert!(
+            !printed.contains("##vso[") && !printed.contains("##[") && !printed.contains('\u{1b}'),
+            "{format}: {printed}"
+        );
+    }
+    assert_eq!(
+        folder.run(&format!("check {file} --format json")).json()["findings"][0]["file"],
+        file
+    );
+}
+
+#[test]
+fn junit_has_a_suite_for_each_file_and_fails_only_denials() {
+    let folder =
+        Folder::new().with_json("<w>.json", &service("a&b", Some("RoutingPreference=Internet,")));
+    let output = folder.run("check list.yaml <w>.json absent.yaml --format junit").stdout;
+    let xml = roxmltree::Document::parse(&output).unwrap();
+    let all = |tag: &str, name: &str| -> Vec<&str> {
+        xml.descendants()
+            .filter(|node| node.has_tag_name(tag))
+            .filter_map(|node| node.attribute(name))
+            .collect()
+    };
+    assert_eq!(all("testsuite", "name"), ["<w>.json", "absent.yaml", "list.yaml"]);
+    assert_eq!(all("testcase", "name")[0], "malformed-pair: Service shop/a&b");
+    assert_eq!(
+        (all("failure", "type"), all("error", "message").len()),
+        (vec!["incompatible-tags"], 1)
+    );
+    assert_has(&folder.run("check after.yaml --format junit").ok(), "tests=\"1\" failures=\"0\"");
+}
+
+#[test]
+fn azure_pipelines_gets_one_escaped_command_for_each_finding() {
+    let folder = Folder::new().with_json("a;b].json", &service("edge", Some("100%")));
+    let output = folder.run("check a;b].json --format azure-devops").stdout;
+    assert_has(
+        &output,
+        "##vso[task.logissue type=error;sourcepath=a%3Bb%5D.json;linenumber=6;columnnumber=55;code=malformed-pair;]",
+    );
+    assert_has(&output, "100%AZP25");
+    assert_eq!(output.lines().count(), 2);
 }

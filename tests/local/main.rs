@@ -1,16 +1,20 @@
 //! Tests of the built program that need no API server.
 
+mod acknowledge;
 mod audit;
+mod azure;
 mod bad_reviews;
-mod cases;
 mod certificates;
 mod chart;
 mod check;
 mod command_line;
 mod files;
 mod formats;
+mod layers;
+mod limits;
 mod mutation;
 mod server;
+mod slow_callers;
 
 use std::fs;
 use std::process::Command;

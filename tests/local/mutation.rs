@@ -109,3 +109,11 @@ fn nothing_is_recorded_without_an_address_or_from_another_services_record() {
         Value::Null
     );
 }
+
+#[test]
+fn a_record_that_is_written_by_hand_is_undone() {
+    let (server, record) = (webhook(&[]), json!({RETAINED: format!("{UID}:{NON_PROD}")}));
+    let forged = live(&json!({RETAINED: format!("{UID}:{ROUTING}")}));
+    assert_eq!(mutated(&server, Some(&live(&json!({}))), &forged), json!({}));
+    assert_eq!(mutated(&server, Some(&live(&record)), &forged), record);
+}

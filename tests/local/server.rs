@@ -89,12 +89,14 @@ fn a_denial_is_one_log_line_whatever_the_user_is_called() {
     request["request"]["userInfo"]["username"] = "ann\nWARN denied".into();
     let [plain, json] = ["text", "json"].map(|format| {
         let server = Webhook::start(serve(BINARY).env("IPTAG_GUARD_LOG_FORMAT", format));
+        server.wait_for_log("listening");
         server.process.clear_log();
         server.post("/validate", fixture("valid"));
         assert_eq!(
             server.ask("/validate", &request)["auditAnnotations"],
             json!({"denied": "incompatible-tags"})
         );
+        server.wait_for_log("denied");
         server.process.log()
     });
     assert_eq!(plain.lines().count(), 1, "{plain}");
@@ -160,7 +162,6 @@ fn sigterm_turns_it_unready_and_it_finishes_what_is_in_flight() {
 fn stalled_handshakes_and_bodies_are_dropped_and_hold_nobody_up() {
     let server = webhook(&[]);
     let mut silent = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
-    // Together they take the whole budget for bodies.
     let mut stalled: Vec<_> = (0..5).map(|_| server.socket()).collect();
     for socket in &mut stalled {
         socket.begin(8 << 20, &vec![b' '; 5 << 20]).unwrap();
@@ -175,7 +176,7 @@ fn stalled_handshakes_and_bodies_are_dropped_and_hold_nobody_up() {
 }
 
 #[test]
-fn large_bodies_beyond_the_budget_take_turns() {
+fn a_dozen_of_the_largest_bodies_at_once_are_all_answered() {
     let server = webhook(&[]);
     let body = fixture("refused-pair") + &" ".repeat(6 << 20);
     std::thread::scope(|scope| {

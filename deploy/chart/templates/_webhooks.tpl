@@ -9,6 +9,11 @@
     {{- fail (printf "namespace %s is excluded, so the HyperShift %s would be unguarded" $namespace $role) -}}
   {{- end -}}
 {{- end -}}
+{{- range .Values.protectedNamespaces -}}
+  {{- if has . $excluded -}}
+    {{- fail (printf "namespace %s is excluded, so it cannot be protected" .) -}}
+  {{- end -}}
+{{- end -}}
 {{- toJson $excluded -}}
 {{- end }}
 
@@ -27,7 +32,12 @@ annotations:
 {{/* What every entry has. There is no caBundle, so applying again keeps the injected one. */}}
 {{- define "iptag-guard.entry" -}}
 admissionReviewVersions: [v1]
+{{- if and (eq .path "/validate") .root.Values.cluster }}
+# It writes Events, but never for a dry run.
+sideEffects: NoneOnDryRun
+{{- else }}
 sideEffects: None
+{{- end }}
 timeoutSeconds: 2
 clientConfig:
   service:
@@ -64,29 +74,14 @@ namespaceSelector:
   scope: Namespaced
 {{- end }}
 
-{{/* CEL, given "object" or "oldObject". */}}
-{{- define "iptag-guard.cel.tags" -}}
-{{ . }}.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags']
+{{- define "iptag-guard.namespaceRule" -}}
+- apiGroups: [""]
+  apiVersions: [v1]
+  operations: {{ . }}
+  resources: [namespaces]
+  scope: Cluster
 {{- end }}
 
-{{- define "iptag-guard.cel.record" -}}
-{{ . }}.metadata.?annotations[?'iptag-guard/retained-ip-tags']
-{{- end }}
-
-{{/* Only the variable's own entries, so that the order of env does not matter. */}}
-{{- define "iptag-guard.cel.env" -}}
-{{ . }}.spec.template.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).filter(found, found != [])
-{{- end }}
-
-{{- define "iptag-guard.cel.changed" -}}
-request.operation == 'UPDATE' && (request.kind.kind == 'Service'
-  ? {{ include "iptag-guard.cel.tags" "object" }} !=
-    {{ include "iptag-guard.cel.tags" "oldObject" }}
-  : {{ include "iptag-guard.cel.env" "object" }} !=
-    {{ include "iptag-guard.cel.env" "oldObject" }})
-{{- end }}
-
-{{- define "iptag-guard.cel.judged" -}}
-object.metadata.?annotations[?'iptag-guard/ignore'].orValue('') != 'true' &&
-!has(object.metadata.deletionTimestamp)
+{{- define "iptag-guard.closedPolicy" -}}
+{{ eq .Values.mode "warn" | ternary "Ignore" "Fail" }}
 {{- end }}

@@ -16,7 +16,7 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: No iptag-guard replica is up. In enforce mode, changes of IP tags are refused.
+            summary: No iptag-guard replica is up. In enforce mode, changes of IP tags and of protected addresses are refused.
         - alert: IptagGuardRouterWriteRefused
           expr: sum(increase(iptag_guard_router_denials_total[20m])) > 0
           labels:
@@ -28,7 +28,55 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: A tagged Service has a new address. Its AddressChanged Event names both.
+            summary: A Service has a new address. Its AddressChanged Event names both.
+        - alert: IptagGuardNotInPath
+          expr: min by (configuration) (iptag_guard_in_path) == 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: A webhook configuration is missing, or does not trust the certificate, so writes are not judged.
+        - alert: IptagGuardExceptionUsed
+          expr: sum by (action) (increase(iptag_guard_findings_total{action=~"ignored|acknowledged"}[20m])) > 0
+          labels:
+            severity: info
+          annotations:
+            summary: Someone acknowledged a loss or broke the glass. An Event and the log name who.
+        - alert: IptagGuardRecreatePending
+          expr: max(iptag_guard_services_at_fault{rule="recreate-pending"}) > 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: The next sync of a Service deletes its address. Its AuditFinding Event has the fix.
+        - alert: IptagGuardServiceDown
+          expr: max(iptag_guard_services_at_fault{rule="address-drift"}) > 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: A Service shows an address that it no longer has. Its AuditFinding Event has the fix.
+        - alert: IptagGuardAuditFinding
+          expr: max by (rule) (iptag_guard_services_at_fault{rule=~"tags-drift|router-drift|ip-unavailable"} or iptag_guard_azure_resources_at_fault) > 0
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: The audit has a finding. iptag-guard audit --cluster --azure shows it.
+        - alert: IptagGuardAzureUnreadable
+          expr: iptag_guard_azure_up == 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: iptag-guard cannot read Azure, and judges by inference. Its log says why.
+        - alert: IptagGuardCertificateSecretUnusable
+          expr: max(iptag_guard_certificate_secret_unusable) == 1
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: The CA's Secret is corrupt or immutable, so new replicas may not start. Delete it, and a running replica restores it.
         - alert: IptagGuardViewStale
           expr: iptag_guard_view_age_seconds > 300
           for: 5m

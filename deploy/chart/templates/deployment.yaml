@@ -3,6 +3,18 @@
 {{- $cloud := .Values.cloudConfig }}
 {{- $hasCloud := or $cloud.secretName $cloud.configMapName }}
 {{- $clientCA := .Values.tls.clientCA }}
+{{- /* After an upgrade with --reuse-values, values that are newer than the release are absent. */}}
+{{- $azure := .Values.azure | default dict }}
+{{- if not $azure.enabled }}
+{{- $azure = dict }}
+{{- else if and $azure.clientId $azure.secretName }}
+{{- fail "set azure.clientId or azure.secretName, not both" }}
+{{- else if not (or $azure.clientId $azure.secretName) }}
+{{- fail "azure.enabled needs azure.clientId, for workload identity, or azure.secretName" }}
+{{- end }}
+{{- if and .Values.resync (not .Values.cluster) }}
+{{- fail "resync needs cluster" }}
+{{- end }}
 {{- if and $cloud.secretName $cloud.configMapName }}
 {{- fail "set cloudConfig.secretName or cloudConfig.configMapName, not both" }}
 {{- end -}}
@@ -23,6 +35,9 @@ spec:
     metadata:
       labels:
         {{- include "iptag-guard.labels" . | nindent 8 }}
+        {{- if $azure.clientId }}
+        azure.workload.identity/use: "true"
+        {{- end }}
         {{- with .Values.podLabels }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -84,10 +99,27 @@ spec:
             {{- with .Values.allowRouterChangeTo }}
             - {{ print "--allow-router-change-to=" . | quote }}
             {{- end }}
+            {{- range .Values.protectedNamespaces }}
+            - {{ print "--protect-namespace=" . | quote }}
+            {{- end }}
+            {{- if .Values.resync }}
+            - --resync
+            {{- end }}
+            {{- if $azure.enabled }}
+            - --azure
+            {{- end }}
+            {{- range $flag, $value := dict "subscription" $azure.subscription "resource-group" $azure.resourceGroup "endpoint" $azure.endpoint "refresh" $azure.refresh }}
+            {{- with $value }}
+            - {{ printf "--azure-%s=%s" $flag . | quote }}
+            {{- end }}
+            {{- end }}
+            {{- if $azure.caConfigMapName }}
+            - --azure-ca=/etc/iptag-guard/azure-ca/ca.crt
+            {{- end }}
+            - --webhook-configuration={{ $name }}
             {{- if $selfManaged }}
             - --tls-secret={{ .Release.Namespace }}/{{ $name }}-ca
             - --tls-service={{ .Release.Namespace }}/{{ $name }}
-            - --webhook-configuration={{ $name }}
             - --tls-leaf-lifetime={{ .Values.tls.selfManaged.leafLifetime }}
             - --tls-ca-lifetime={{ .Values.tls.selfManaged.caLifetime }}
             - --tls-ca-overlap={{ .Values.tls.selfManaged.caOverlap }}
@@ -98,6 +130,11 @@ spec:
             {{- if $clientCA.configMapName }}
             - --tls-client-ca=/etc/iptag-guard/client-ca/{{ $clientCA.key }}
             {{- end }}
+          {{- with $azure.secretName }}
+          envFrom:
+            - secretRef:
+                name: {{ . | quote }}
+          {{- end }}
           ports:
             - name: https
               containerPort: 8443
@@ -127,6 +164,9 @@ spec:
       {{- end }}
       {{- with $clientCA.configMapName }}
       {{- $_ := set $volumes "client-ca" (dict "configMap" (dict "name" .)) }}
+      {{- end }}
+      {{- with $azure.caConfigMapName }}
+      {{- $_ := set $volumes "azure-ca" (dict "configMap" (dict "name" .)) }}
       {{- end }}
       {{- with $cloud.secretName }}
       {{- $_ := set $volumes "cloud" (dict "secret" (dict "secretName" .)) }}

@@ -1,9 +1,14 @@
 {{- $name := include "iptag-guard.name" . }}
+{{- $azure := .Values.azure | default dict }}
 {{- $selfManaged := eq .Values.tls.mode "selfManaged" -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "iptag-guard.metadata" . | nindent 2 }}
+  {{- if and $azure.enabled $azure.clientId }}
+  annotations:
+    azure.workload.identity/client-id: {{ $azure.clientId | quote }}
+  {{- end }}
 {{- if or .Values.cluster $selfManaged }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -14,7 +19,7 @@ rules:
   {{- if .Values.cluster }}
   - apiGroups: [""]
     resources: [services]
-    verbs: [list, watch]
+    verbs: [list, watch{{ if .Values.resync }}, patch{{ end }}]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -23,13 +28,16 @@ rules:
     resources: [deployments]
     resourceNames: [{{ base .Values.operator | quote }}]
     verbs: [list, watch]
+  {{- if and $azure.enabled (not (and $azure.subscription $azure.resourceGroup)) }}
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
   {{- end }}
-  {{- if $selfManaged }}
+  {{- end }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [{{ $name }}]
-    verbs: [get, list, watch, patch]
-  {{- end }}
+    verbs: {{ $selfManaged | ternary "[get, list, watch, patch]" "[list, watch]" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

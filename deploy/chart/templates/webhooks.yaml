@@ -3,38 +3,75 @@ kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "iptag-guard.configurationMetadata" . | nindent 2 }}
 webhooks:
-  # A change of tags can cost an address, so it must not pass unjudged.
+  # What can cost an address must not pass unjudged: a change of tags, and a protected Service's move or delete.
   - name: changes.validate.iptag-guard
-    failurePolicy: {{ eq .Values.mode "warn" | ternary "Ignore" "Fail" }}
+    failurePolicy: {{ include "iptag-guard.closedPolicy" . }}
     {{- include "iptag-guard.entry" (dict "root" . "path" "/validate") | nindent 4 }}
     rules:
-      {{- include "iptag-guard.serviceRule" "[UPDATE]" | nindent 6 }}
+      {{- include "iptag-guard.serviceRule" "[UPDATE, DELETE]" | nindent 6 }}
       {{- include "iptag-guard.deploymentRule" "[UPDATE]" | nindent 6 }}
     matchConditions:
       # One condition, since the API server evaluates every one in a list, for every write.
       - name: tags-change
         expression: |-
-          {{ include "iptag-guard.cel.changed" . | indent 10 | trim }} &&
-          {{- include "iptag-guard.cel.judged" . | nindent 10 }}
+          ({{ include "iptag-guard.cel.closed" . | indent 10 | trim }}) &&
+          {{ include "iptag-guard.cel.standing" . }}
   # The complement, so a write makes one call. It never blocks while the webhook is down.
   - name: others.validate.iptag-guard
     failurePolicy: Ignore
     {{- include "iptag-guard.entry" (dict "root" . "path" "/validate") | nindent 4 }}
     rules:
-      {{- include "iptag-guard.serviceRule" "[CREATE, UPDATE]" | nindent 6 }}
+      {{- include "iptag-guard.serviceRule" "[CREATE, UPDATE, DELETE]" | nindent 6 }}
       {{- include "iptag-guard.deploymentRule" "[CREATE, UPDATE]" | nindent 6 }}
     matchConditions:
-      - name: tags-or-a-near-miss-and-no-change
+      - name: relevant-and-no-change
         expression: |-
-          (request.kind.kind == 'Service'
-            ? {{ include "iptag-guard.cel.tags" "object" }}.hasValue() ||
-              object.metadata.?annotations.orValue({}).exists(key,
-                key != 'service.beta.kubernetes.io/azure-pip-tags' &&
-                key.matches('(?i)azure.?pip.?(i|.*tag)|azure[^/]*-ip-tags?$|p.?i.?p.?ip.?tags?$'))
-            : object.spec.template.spec.containers.exists(c, c.?env.orValue([]).exists(e,
-                e.name.matches('(?i)shared.?ingress.*(tags|pip)|pip.?ip.?tags$')))) &&
-          !({{ include "iptag-guard.cel.changed" . | indent 10 | trim }}) &&
-          {{- include "iptag-guard.cel.judged" . | nindent 10 }}
+          ({{ include "iptag-guard.cel.relevant" . | indent 10 | trim }}) &&
+          !({{ include "iptag-guard.cel.closed" . | indent 10 | trim }}) &&
+          {{ include "iptag-guard.cel.standing" . }}
+  {{- $listed := printf "%s && !(%s)" (include "iptag-guard.cel.listed" (list . "oldObject.metadata.name")) (include "iptag-guard.cel.ignored" "oldObject") }}
+  {{- if .Values.protectedNamespaces }}
+  - name: protected-namespaces.validate.iptag-guard
+    failurePolicy: {{ include "iptag-guard.closedPolicy" . }}
+    {{- include "iptag-guard.entry" (dict "root" . "path" "/validate") | nindent 4 }}
+    rules:
+      {{- include "iptag-guard.namespaceRule" "[DELETE]" | nindent 6 }}
+    matchConditions:
+      - name: protected
+        expression: |-
+          {{ $listed }} &&
+          {{ include "iptag-guard.cel.standing" . }}
+  {{- end }}
+  - name: namespaces.validate.iptag-guard
+    failurePolicy: Ignore
+    {{- include "iptag-guard.entry" (dict "root" . "path" "/validate") | nindent 4 }}
+    rules:
+      {{- include "iptag-guard.namespaceRule" "[DELETE]" | nindent 6 }}
+    matchConditions:
+      - name: not-protected-by-name
+        expression: |-
+          !({{ $listed }}) &&
+          {{ include "iptag-guard.cel.standing" . }}
+  # A rule for a resource that the cluster lacks matches nothing, so no CRD has to exist.
+  - name: carriers.validate.iptag-guard
+    failurePolicy: Ignore
+    {{- include "iptag-guard.entry" (dict "root" . "path" "/validate") | nindent 4 }}
+    rules:
+      {{- range $group, $resource := dict
+        "gateway.networking.k8s.io" "gateways"
+        "gateway.envoyproxy.io" "envoyproxies"
+        "approuting.kubernetes.azure.com" "nginxingresscontrollers"
+        "operator.openshift.io" "ingresscontrollers" }}
+      - apiGroups: [{{ $group }}]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [{{ $resource }}]
+        scope: "*"
+      {{- end }}
+    matchConditions:
+      - name: not-being-deleted
+        expression: |-
+          {{ include "iptag-guard.cel.standing" . }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -46,16 +83,24 @@ webhooks:
     reinvocationPolicy: IfNeeded
     {{- include "iptag-guard.entry" (dict "root" . "path" "/mutate") | nindent 4 }}
     rules:
-      {{- include "iptag-guard.serviceRule" "[CREATE, UPDATE]" | nindent 6 }}
+      {{- include "iptag-guard.serviceRule" "[UPDATE]" | nindent 6 }}
     matchConditions:
-      - name: new-router-or-retained-tags
+      - name: retained-tags
         expression: |-
-          request.operation == 'CREATE'
-            ? request.namespace == '{{ dir .Values.router }}' && object.metadata.?name.orValue('') == '{{ base .Values.router }}'
-            : {{ include "iptag-guard.cel.record" "object" }}.hasValue() ||
-              {{ include "iptag-guard.cel.record" "oldObject" }}.hasValue() ||
-              ({{ include "iptag-guard.cel.tags" "oldObject" }}.hasValue() &&
-               !{{ include "iptag-guard.cel.tags" "object" }}.hasValue())
+          {{ include "iptag-guard.cel.record" "object" }}.hasValue() ||
+          {{ include "iptag-guard.cel.record" "oldObject" }}.hasValue() ||
+          ({{ include "iptag-guard.cel.tags" "oldObject" }}.hasValue() &&
+           !{{ include "iptag-guard.cel.tags" "object" }}.hasValue())
+  # A selector, unlike a condition, costs the creates in other namespaces nothing.
+  - name: router.mutate.iptag-guard
+    failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
+    {{- include "iptag-guard.entry" (dict "root" . "path" "/mutate" "only" (dir .Values.router)) | nindent 4 }}
+    rules:
+      {{- include "iptag-guard.serviceRule" "[CREATE]" | nindent 6 }}
+    matchConditions:
+      - name: new-router
+        expression: object.metadata.?name.orValue('') == '{{ base .Values.router }}'
   - name: operator.mutate.iptag-guard
     failurePolicy: Ignore
     reinvocationPolicy: IfNeeded
@@ -66,6 +111,6 @@ webhooks:
       - name: operator-with-the-variable
         expression: |-
           object.metadata.?name.orValue('') == '{{ base .Values.operator }}' && (
-            {{ include "iptag-guard.cel.env" "object" }} != [] ||
+            {{ include "iptag-guard.cel.withVariable" "object" }} != [] ||
             (request.operation == 'UPDATE' &&
-             {{ include "iptag-guard.cel.env" "oldObject" }} != []))
+             {{ include "iptag-guard.cel.withVariable" "oldObject" }} != []))

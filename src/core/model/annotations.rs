@@ -1,78 +1,26 @@
-//! The annotations that the rules read.
+//! An object's annotations, reduced to those that the rules read.
 
 use std::fmt;
+use std::net::IpAddr;
 
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 
-use super::de::{Text, bounded};
-use crate::core::near_miss;
+use super::de::{MaybeText, Text, bounded};
+use crate::core::keys::Key;
+use crate::core::near_miss::{self, NearMiss};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Key {
-    Tags,
-    Internal,
-    PipName,
-    PipNameV6,
-    PrefixId,
-    PrefixIdV6,
-    AddressV4,
-    AddressV6,
-    ResourceGroup,
-    AllowChangeTo,
-    Ignore,
-    Retained,
-    RetainedFamily,
-}
-
-impl Key {
-    const ALL: [Self; 13] = [
-        Self::Tags,
-        Self::Internal,
-        Self::PipName,
-        Self::PipNameV6,
-        Self::PrefixId,
-        Self::PrefixIdV6,
-        Self::AddressV4,
-        Self::AddressV6,
-        Self::ResourceGroup,
-        Self::AllowChangeTo,
-        Self::Ignore,
-        Self::Retained,
-        Self::RetainedFamily,
-    ];
-
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Tags => "service.beta.kubernetes.io/azure-pip-ip-tags",
-            Self::Internal => "service.beta.kubernetes.io/azure-load-balancer-internal",
-            Self::PipName => "service.beta.kubernetes.io/azure-pip-name",
-            Self::PipNameV6 => "service.beta.kubernetes.io/azure-pip-name-ipv6",
-            Self::PrefixId => "service.beta.kubernetes.io/azure-pip-prefix-id",
-            Self::PrefixIdV6 => "service.beta.kubernetes.io/azure-pip-prefix-id-ipv6",
-            Self::AddressV4 => "service.beta.kubernetes.io/azure-load-balancer-ipv4",
-            Self::AddressV6 => "service.beta.kubernetes.io/azure-load-balancer-ipv6",
-            Self::ResourceGroup => "service.beta.kubernetes.io/azure-load-balancer-resource-group",
-            Self::AllowChangeTo => "iptag-guard/allow-change-to",
-            Self::Ignore => "iptag-guard/ignore",
-            Self::Retained => "iptag-guard/retained-ip-tags",
-            Self::RetainedFamily => "iptag-guard/retained-ip-family",
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Annotations {
     /// A list, since an object has only one or two of them.
-    values: Vec<(Key, String)>,
-    /// Keys that look like the tags annotation and are not.
-    pub near_misses: Vec<String>,
+    values: Vec<(Key, Box<str>)>,
+    pub near_misses: Vec<NearMiss>,
     /// Whether the object has any annotation at all, which decides the shape of a patch.
     pub any: bool,
 }
 
 impl Annotations {
     pub fn get(&self, key: Key) -> Option<&str> {
-        self.values.iter().find(|(other, _)| *other == key).map(|(_, value)| value.as_str())
+        self.iter().find(|(other, _)| *other == key).map(|(_, value)| value)
     }
 
     /// For the annotations whose empty value the provider reads as unset.
@@ -80,13 +28,34 @@ impl Annotations {
         self.get(key).filter(|value| !value.is_empty())
     }
 
-    pub fn set(&mut self, key: Key, value: String) {
+    /// The addresses in a list, passing over what is none.
+    pub fn addresses(&self, key: Key) -> impl Iterator<Item = IpAddr> + '_ {
+        let words = self.get(key).into_iter().flat_map(|list| list.split([',', ' ', '\n']));
+        words.filter_map(|word| word.parse().ok())
+    }
+
+    pub fn set(&mut self, key: Key, value: &str) {
+        self.remove(key);
+        self.values.reserve_exact(1);
+        self.values.push((key, value.into()));
+    }
+
+    pub fn remove(&mut self, key: Key) {
         self.values.retain(|(other, _)| *other != key);
-        self.values.push((key, value));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Key, &str)> {
-        self.values.iter().map(|(key, value)| (*key, value.as_str()))
+        self.values.iter().map(|(key, value)| (*key, &**value))
+    }
+
+    /// For another near miss.
+    pub const fn has_room(&self) -> bool {
+        self.near_misses.len() < near_miss::MOST
+    }
+
+    /// Whether no rule could say anything of them.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty() && self.near_misses.is_empty()
     }
 }
 
@@ -109,17 +78,19 @@ impl<'de> Visitor<'de> for AnnotationsVisitor {
         let mut found = Annotations::default();
         while let Some(Text(name)) = entries.next_key()? {
             found.any = true;
-            if let Some(key) = Key::ALL.into_iter().find(|key| key.name() == name) {
+            if let Some(key) = Key::parse(&name) {
                 // The API server stores a null annotation as "".
-                found.set(
-                    key,
-                    bounded(&name, entries.next_value::<Option<String>>()?.unwrap_or_default())?,
-                );
+                let Text(value) = entries.next_value::<Option<Text<'de>>>()?.unwrap_or_default();
+                found.set(key, &bounded::<A::Error, _>(&name, value)?);
+            } else if let Some(miss) =
+                found.has_room().then(|| near_miss::of_annotation(&name)).flatten()
+            {
+                found.near_misses.push(match entries.next_value()? {
+                    MaybeText::Text(value) => miss.with_value(&value),
+                    _ => miss,
+                });
             } else {
                 entries.next_value::<IgnoredAny>()?;
-                if found.near_misses.len() < near_miss::MOST && near_miss::of_annotation(&name) {
-                    found.near_misses.push(name.into_owned());
-                }
             }
         }
         Ok(found)

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
 
 /// Reads `null` as the default, as Go does.
 pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
@@ -19,8 +21,8 @@ pub fn is_set<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
 }
 
 /// Refuses a value that no cluster could hold, and that would cost far more memory than its size.
-pub fn bounded<E: Error>(name: &str, value: String) -> Result<String, E> {
-    if value.len() > 1 << 20 {
+pub fn bounded<E: Error, T: AsRef<str>>(name: &str, value: T) -> Result<T, E> {
+    if value.as_ref().len() > 1 << 20 {
         Err(E::custom(format!("{name} is longer than 1 MiB")))
     } else {
         Ok(value)
@@ -28,9 +30,9 @@ pub fn bounded<E: Error>(name: &str, value: String) -> Result<String, E> {
 }
 
 /// A list of at most `MOST` items. Three bytes of JSON make an item, so the body limit is no bound.
-pub struct Few<T, const MOST: usize>(pub Vec<T>);
+pub struct BoundedList<T, const MOST: usize>(pub Vec<T>);
 
-impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for Few<T, MOST> {
+impl<'de, T: Deserialize<'de>, const MOST: usize> Deserialize<'de> for BoundedList<T, MOST> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         struct Items<T, const MOST: usize>(PhantomData<T>);
         impl<'de, T: Deserialize<'de>, const MOST: usize> Visitor<'de> for Items<T, MOST> {
@@ -116,52 +118,92 @@ pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 /// A field that should be a string, but whose type matters only if a rule reads it.
 #[derive(Debug, Default)]
-pub enum Loose<'a> {
+pub enum MaybeText<'a> {
     #[default]
     Null,
     Text(Cow<'a, str>),
     Other,
 }
 
-impl<'de: 'a, 'a> Deserialize<'de> for Loose<'a> {
+impl<'de: 'a, 'a> Deserialize<'de> for MaybeText<'a> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_any(LooseVisitor)
+        from.deserialize_any(MaybeTextVisitor)
     }
 }
 
-struct LooseVisitor;
+struct MaybeTextVisitor;
 
-impl<'de> Visitor<'de> for LooseVisitor {
-    type Value = Loose<'de>;
+impl<'de> Visitor<'de> for MaybeTextVisitor {
+    type Value = MaybeText<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a string")
     }
     fn visit_borrowed_str<E: Error>(self, text: &'de str) -> Result<Self::Value, E> {
-        Ok(Loose::Text(text.into()))
+        Ok(MaybeText::Text(text.into()))
     }
     fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
-        Ok(Loose::Text(text.to_owned().into()))
+        Ok(MaybeText::Text(text.to_owned().into()))
     }
     fn visit_unit<E: Error>(self) -> Result<Self::Value, E> {
-        Ok(Loose::Null)
+        Ok(MaybeText::Null)
     }
     fn visit_bool<E: Error>(self, _: bool) -> Result<Self::Value, E> {
-        Ok(Loose::Other)
+        Ok(MaybeText::Other)
     }
     fn visit_i64<E: Error>(self, _: i64) -> Result<Self::Value, E> {
-        Ok(Loose::Other)
+        Ok(MaybeText::Other)
     }
     fn visit_u64<E: Error>(self, _: u64) -> Result<Self::Value, E> {
-        Ok(Loose::Other)
+        Ok(MaybeText::Other)
     }
     fn visit_f64<E: Error>(self, _: f64) -> Result<Self::Value, E> {
-        Ok(Loose::Other)
+        Ok(MaybeText::Other)
     }
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
-        IgnoredAny.visit_seq(items).map(|_| Loose::Other)
+        IgnoredAny.visit_seq(items).map(|_| MaybeText::Other)
     }
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Self::Value, A::Error> {
-        IgnoredAny.visit_map(entries).map(|_| Loose::Other)
+        IgnoredAny.visit_map(entries).map(|_| MaybeText::Other)
+    }
+}
+
+/// The value at `path` in nested maps, unless it is absent or null.
+pub fn at<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+    path: &[&str],
+) -> Result<Option<T>, D::Error> {
+    AtPath(path, PhantomData).deserialize(from)
+}
+
+struct AtPath<'p, T>(&'p [&'p str], PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for AtPath<'_, T> {
+    type Value = Option<T>;
+
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Option<T>, D::Error> {
+        if self.0.is_empty() { Option::deserialize(from) } else { from.deserialize_any(self) }
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for AtPath<'_, T> {
+    type Value = Option<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map")
+    }
+    fn visit_unit<E: Error>(self) -> Result<Option<T>, E> {
+        Ok(None)
+    }
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Option<T>, A::Error> {
+        let mut found = None;
+        while let Some(Text(key)) = entries.next_key()? {
+            if key.eq_ignore_ascii_case(self.0[0]) {
+                found = entries.next_value_seed(AtPath(&self.0[1..], PhantomData))?;
+            } else {
+                entries.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(found)
     }
 }

@@ -3,11 +3,11 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::Meta;
-use super::de::{Few, Loose, Map, Text, bounded, is_set, map_or_default, or_default};
+use super::de::{BoundedList, Map, MaybeText, Text, bounded, is_set, map_or_default, or_default};
+use super::meta::Meta;
+use crate::core::keys::ENV;
 use crate::core::near_miss;
 
-pub const ENV: &str = "SHARED_INGRESS_AZURE_PIP_IP_TAGS";
 pub const MANAGED_SERVICE: &str = "MANAGED_SERVICE";
 pub const ARO_HCP: &str = "ARO-HCP";
 
@@ -36,6 +36,17 @@ impl Deployment {
     }
 }
 
+/// A workload that runs `hypershift install`.
+#[derive(Clone, Debug)]
+pub struct Installer {
+    pub kind: &'static str,
+    pub meta: Meta,
+    /// The operator's container, as it would be installed.
+    pub operator: Container,
+    /// From `--namespace`.
+    pub operator_namespace: Option<String>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum EnvValue {
     Literal(String),
@@ -51,6 +62,8 @@ pub struct Container {
     pub shared_ingress: bool,
     /// Names that look like the variable and are not.
     pub near_misses: Vec<String>,
+    /// Tags that `hypershift install` splits off the variable, at the comma.
+    pub split_off: Vec<String>,
 }
 
 impl Container {
@@ -85,7 +98,7 @@ impl<'de> Deserialize<'de> for Container {
         struct Wire<'a> {
             name: Option<String>,
             #[serde(borrow)]
-            env: Option<Few<Variable<'a>, 100_000>>,
+            env: Option<BoundedList<Variable<'a>, 100_000>>,
         }
         #[derive(Default, Deserialize)]
         #[serde(default, expecting = "an environment variable")]
@@ -93,7 +106,7 @@ impl<'de> Deserialize<'de> for Container {
             #[serde(borrow, deserialize_with = "or_default")]
             name: Text<'a>,
             #[serde(borrow)]
-            value: Loose<'a>,
+            value: MaybeText<'a>,
             #[serde(rename = "valueFrom", deserialize_with = "is_set")]
             value_from: bool,
         }
@@ -104,13 +117,13 @@ impl<'de> Deserialize<'de> for Container {
         {
             let value = match value {
                 _ if name != ENV && name != MANAGED_SERVICE => EnvValue::Literal(String::new()),
-                Loose::Other => {
+                MaybeText::Other => {
                     return Err(D::Error::custom(format!("the value of {name} is not a string")));
                 }
-                Loose::Text(text) if has_reference(&text) => {
+                MaybeText::Text(text) if has_reference(&text) => {
                     EnvValue::Indirect(bounded(&name, text.into_owned())?)
                 }
-                Loose::Text(text) if !text.is_empty() => {
+                MaybeText::Text(text) if !text.is_empty() => {
                     EnvValue::Literal(bounded(&name, text.into_owned())?)
                 }
                 _ if value_from => EnvValue::Indirect("valueFrom".into()),
@@ -141,7 +154,7 @@ fn containers<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Container>, D::E
     #[derive(Deserialize)]
     #[serde(expecting = "a pod spec")]
     struct Pod {
-        containers: Option<Few<Container, 1000>>,
+        containers: Option<BoundedList<Container, 1000>>,
     }
     let spec = Option::<Map<Spec>>::deserialize(from)?;
     Ok(spec.and_then(|Map(spec)| Some(spec.template?.spec?.containers?.0)).unwrap_or_default())

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
-use super::de::{is_set, or_default};
-use super::{Annotations, Key};
+use super::annotations::Annotations;
+use super::de::{BoundedList, MaybeText, Text, is_set, or_default};
+use crate::core::keys::Key;
 use crate::core::text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -48,26 +49,35 @@ impl fmt::Display for ObjectName {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, expecting = "a map of metadata")]
+#[serde(from = "WireMeta")]
 pub struct Meta {
-    #[serde(deserialize_with = "or_default")]
     pub name: String,
     /// Empty in a manifest that leaves it to `kubectl -n`.
-    #[serde(deserialize_with = "or_default")]
     pub namespace: String,
     /// Empty until the API server has stored the object.
-    #[serde(deserialize_with = "or_default")]
     pub uid: String,
-    #[serde(deserialize_with = "or_default")]
     pub annotations: Annotations,
-    #[serde(rename = "deletionTimestamp", deserialize_with = "is_set")]
     pub terminating: bool,
     /// Velero is bringing it back from a backup.
-    #[serde(rename = "labels", deserialize_with = "has_restore_label")]
     pub restored: bool,
+    pub has_protect_label: bool,
+    pub parent: Option<Box<Parent>>,
+}
+
+/// The object for which a controller made a Service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parent {
+    pub kind: String,
+    /// The namespace is empty for a parent that has none.
+    pub id: ObjectName,
+    pub by_envoy: bool,
 }
 
 impl Meta {
+    pub fn named(id: ObjectName) -> Self {
+        Self { name: id.name, namespace: id.namespace, ..Self::default() }
+    }
+
     pub fn id(&self) -> ObjectName {
         ObjectName::new(&self.namespace, &self.name)
     }
@@ -79,14 +89,77 @@ impl Meta {
     pub fn is_ignored(&self) -> bool {
         self.annotations.get(Key::Ignore) == Some("true")
     }
+
+    pub fn has_protect_mark(&self) -> bool {
+        self.has_protect_label || self.annotations.get(Key::Protect) == Some("true")
+    }
 }
 
-fn has_restore_label<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
-    #[derive(Default, Deserialize)]
-    #[serde(expecting = "a map of labels")]
-    struct Labels {
-        #[serde(default, rename = "velero.io/restore-name", deserialize_with = "is_set")]
-        restored: bool,
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a map of metadata")]
+struct WireMeta<'a> {
+    name: Option<String>,
+    namespace: Option<String>,
+    uid: Option<String>,
+    annotations: Option<Annotations>,
+    #[serde(deserialize_with = "is_set")]
+    deletion_timestamp: bool,
+    #[serde(borrow, deserialize_with = "or_default")]
+    labels: Labels<'a>,
+    #[serde(borrow)]
+    owner_references: Option<BoundedList<Owner<'a>, 10_000>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a map of labels")]
+struct Labels<'a> {
+    #[serde(rename = "velero.io/restore-name", deserialize_with = "is_set")]
+    restored: bool,
+    #[serde(borrow, rename = "iptag-guard/protect")]
+    protect: Option<Text<'a>>,
+    #[serde(borrow, rename = "gateway.networking.k8s.io/gateway-name")]
+    gateway: MaybeText<'a>,
+    #[serde(borrow, rename = "gateway.envoyproxy.io/owning-gateway-name")]
+    envoy_gateway: MaybeText<'a>,
+    #[serde(borrow, rename = "gateway.envoyproxy.io/owning-gateway-namespace")]
+    envoy_namespace: MaybeText<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an owner reference")]
+struct Owner<'a> {
+    #[serde(borrow)]
+    kind: MaybeText<'a>,
+    #[serde(borrow)]
+    name: MaybeText<'a>,
+}
+
+impl From<WireMeta<'_>> for Meta {
+    fn from(wire: WireMeta<'_>) -> Self {
+        use MaybeText::Text as Is;
+        let (labels, namespace) = (&wire.labels, wire.namespace.unwrap_or_default());
+        let parent = |kind: &str, namespace: &str, name: &str, by_envoy: bool| {
+            Box::new(Parent { kind: kind.into(), id: ObjectName::new(namespace, name), by_envoy })
+        };
+        let owner = wire.owner_references.as_ref().and_then(|owners| owners.0.first());
+        let parent = match (&labels.envoy_gateway, &labels.envoy_namespace, &labels.gateway, owner)
+        {
+            (Is(name), Is(namespace), ..) => Some(parent("Gateway", namespace, name, true)),
+            (_, _, Is(name), _) => Some(parent("Gateway", &namespace, name, false)),
+            (.., Some(Owner { kind: Is(kind), name: Is(name) })) => {
+                Some(parent(kind, "", name, false))
+            }
+            _ => None,
+        };
+        Self {
+            name: wire.name.unwrap_or_default(),
+            namespace,
+            uid: wire.uid.unwrap_or_default(),
+            annotations: wire.annotations.unwrap_or_default(),
+            terminating: wire.deletion_timestamp,
+            restored: labels.restored,
+            has_protect_label: labels.protect.as_ref().is_some_and(|value| value.0 == "true"),
+            parent,
+        }
     }
-    or_default(from).map(|labels: Labels| labels.restored)
 }

@@ -1,19 +1,21 @@
-//! The few fields of a Service and a Deployment that the rules read.
+//! The few fields of Kubernetes objects that the rules read.
 //!
 //! These types deserialize straight from whole objects and skip the rest, so unknown and newer
 //! fields never matter.
 
 mod annotations;
+mod carrier;
 pub mod de;
 mod deployment;
 mod meta;
-mod public_ip;
+mod pin;
 mod service;
 
-pub use annotations::{Annotations, Key};
-pub use deployment::{ARO_HCP, Container, Deployment, ENV, EnvValue, MANAGED_SERVICE};
+pub use annotations::Annotations;
+pub use carrier::{Carrier, CarrierKind, Link, Part};
+pub use deployment::{ARO_HCP, Container, Deployment, EnvValue, Installer, MANAGED_SERVICE};
 pub use meta::{Meta, ObjectName};
-pub use public_ip::{Family, GeneratedName, Pip};
+pub use pin::{Family, GeneratedName, Match, Pin};
 pub use service::Service;
 
 /// An object of a kind that the rules judge.
@@ -21,53 +23,64 @@ pub use service::Service;
 pub enum Object {
     Service(Service),
     Deployment(Deployment),
+    Installer(Installer),
+    Carrier(Carrier),
+    Namespace(Meta),
 }
 
 impl Object {
     pub const fn meta(&self) -> &Meta {
         match self {
-            Self::Service(service) => &service.meta,
-            Self::Deployment(deployment) => &deployment.meta,
+            Self::Service(Service { meta, .. })
+            | Self::Deployment(Deployment { meta, .. })
+            | Self::Installer(Installer { meta, .. })
+            | Self::Carrier(Carrier { meta, .. })
+            | Self::Namespace(meta) => meta,
         }
     }
 
     pub const fn meta_mut(&mut self) -> &mut Meta {
         match self {
-            Self::Service(service) => &mut service.meta,
-            Self::Deployment(deployment) => &mut deployment.meta,
+            Self::Service(Service { meta, .. })
+            | Self::Deployment(Deployment { meta, .. })
+            | Self::Installer(Installer { meta, .. })
+            | Self::Carrier(Carrier { meta, .. })
+            | Self::Namespace(meta) => meta,
         }
     }
 
-    pub const fn kind(&self) -> &'static str {
+    pub fn kind(&self) -> &str {
         match self {
             Self::Service(_) => "Service",
             Self::Deployment(_) => "Deployment",
+            Self::Installer(installer) => installer.kind,
+            Self::Carrier(carrier) => &carrier.kind,
+            Self::Namespace(_) => "Namespace",
         }
     }
 
     pub const fn as_service(&self) -> Option<&Service> {
-        match self {
-            Self::Service(service) => Some(service),
-            Self::Deployment(_) => None,
-        }
+        if let Self::Service(service) = self { Some(service) } else { None }
     }
 
     pub const fn as_deployment(&self) -> Option<&Deployment> {
+        if let Self::Deployment(deployment) = self { Some(deployment) } else { None }
+    }
+
+    pub const fn as_carrier(&self) -> Option<&Carrier> {
+        if let Self::Carrier(carrier) = self { Some(carrier) } else { None }
+    }
+
+    /// The IP tags that it asks for, as they are written.
+    pub fn tags(&self) -> Option<&str> {
         match self {
-            Self::Service(_) => None,
-            Self::Deployment(deployment) => Some(deployment),
+            Self::Service(service) => service.tags(),
+            Self::Deployment(deployment) => deployment.env(),
+            Self::Installer(installer) => installer.operator.literal(),
+            Self::Carrier(carrier) => {
+                carrier.parts.iter().find_map(|part| part.annotations.get(super::keys::Key::Tags))
+            }
+            Self::Namespace(_) => None,
         }
-    }
-}
-
-impl From<Service> for Object {
-    fn from(service: Service) -> Self {
-        Self::Service(service)
-    }
-}
-
-impl From<Deployment> for Object {
-    fn from(deployment: Deployment) -> Self {
-        Self::Deployment(deployment)
     }
 }

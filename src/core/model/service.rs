@@ -1,11 +1,14 @@
 //! A Service, as the Azure cloud provider sees it.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
 
 use serde::{Deserialize, Deserializer};
 
-use super::de::{Few, Text, is_set, map_or_default, or_default};
-use super::{Family, Key, Meta, Pip};
+use super::de::{BoundedList, Text, is_set, map_or_default, or_default};
+use super::meta::Meta;
+use super::pin::{Family, GeneratedName, Pin};
+use crate::core::keys::{KEYS, Key, PROVIDER_PREFIX};
 use crate::core::tags::TagSet;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -14,28 +17,37 @@ pub struct Service {
     #[serde(rename = "metadata", deserialize_with = "map_or_default")]
     pub meta: Meta,
     #[serde(deserialize_with = "map_or_default")]
-    spec: Spec,
+    pub spec: Spec,
     /// `None` when the object has no status at all.
     #[serde(rename = "status", deserialize_with = "addresses")]
-    addresses: Option<Vec<IpAddr>>,
+    shown: Option<Vec<IpAddr>>,
     /// Counts as live although no address is known.
     #[serde(skip)]
     pub presumed_live: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, expecting = "a Service spec")]
-struct Spec {
-    #[serde(rename = "type", deserialize_with = "is_load_balancer")]
-    load_balancer: bool,
+pub struct Spec {
+    #[serde(rename = "type", deserialize_with = "service_type")]
+    service_type: Type,
     #[serde(rename = "loadBalancerClass", deserialize_with = "is_set")]
     has_class: bool,
     #[serde(rename = "loadBalancerIP", deserialize_with = "or_default")]
-    address: String,
+    pub address: String,
     #[serde(rename = "ipFamilies", deserialize_with = "or_default")]
     families: Vec<Family>,
     #[serde(rename = "ipFamilyPolicy")]
     policy: Option<FamilyPolicy>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Type {
+    LoadBalancer,
+    ExternalName,
+    Other,
+    #[default]
+    Unset,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -48,66 +60,80 @@ enum FamilyPolicy {
 }
 
 impl Service {
-    /// A public load balancer with nothing else set.
-    pub fn public(meta: Meta) -> Self {
-        Self { meta, spec: Spec { load_balancer: true, ..Spec::default() }, ..Self::default() }
+    /// A load balancer with nothing else set.
+    pub fn load_balancer(meta: Meta) -> Self {
+        let spec = Spec { service_type: Type::LoadBalancer, ..Spec::default() };
+        Self { meta, spec, ..Self::default() }
+    }
+
+    pub fn annotation(&self, key: Key) -> Option<&str> {
+        self.meta.annotations.get(key)
     }
 
     pub fn tags(&self) -> Option<&str> {
-        self.meta.annotations.get(Key::Tags)
+        self.annotation(Key::Tags)
+    }
+
+    /// Whether the Azure cloud provider gives it a load balancer, public or internal.
+    pub fn is_balanced(&self) -> bool {
+        self.spec.service_type == Type::LoadBalancer && !self.spec.has_class
+    }
+
+    pub fn is_public(&self) -> bool {
+        // Exactly "true": the provider gives "True" a public address.
+        self.is_balanced() && self.annotation(Key::Internal) != Some("true")
     }
 
     /// Why the provider gives this Service no public IP, if it gives none.
     pub fn why_not_public(&self) -> Option<&'static str> {
-        if !self.spec.load_balancer {
-            Some("is not of type LoadBalancer")
-        } else if self.spec.has_class {
+        if self.spec.has_class {
             Some("has a loadBalancerClass")
+        } else if !self.is_balanced() {
+            Some("is not of type LoadBalancer")
         } else {
-            // Exactly "true": the provider gives "True" a public address.
-            (self.meta.annotations.get(Key::Internal) == Some("true")).then_some("is internal")
+            (!self.is_public()).then_some("is internal")
         }
-    }
-
-    pub fn is_public(&self) -> bool {
-        self.why_not_public().is_none()
-    }
-
-    pub const fn is_load_balancer(&self) -> bool {
-        self.spec.load_balancer
     }
 
     /// Whether it has a public address to lose.
     pub fn is_live(&self) -> bool {
-        self.is_public() && (self.presumed_live || !self.addresses().is_empty())
+        self.is_public() && (self.presumed_live || self.addresses().next().is_some())
+    }
+
+    pub fn presumed_live(self) -> Self {
+        Self { presumed_live: true, ..self }
     }
 
     /// Takes a manifest as applied: live, and at the addresses that it pins.
     pub fn presume_applied(&mut self) {
         // `kubectl create --dry-run` prints an empty status, but no UID.
-        let from_cluster = self
-            .addresses
-            .as_ref()
-            .is_some_and(|addresses| !addresses.is_empty() || !self.meta.uid.is_empty());
+        let from_cluster =
+            self.shown.as_ref().is_some_and(|shown| !shown.is_empty() || !self.meta.uid.is_empty());
         if !from_cluster {
-            let pinned = self.pips().filter_map(|(_, pip)| {
-                if let Pip::Address(address) = pip { Some(address) } else { None }
+            let pinned = self.pins().filter_map(|(_, pin)| {
+                if let Pin::Address(address) = pin { Some(address) } else { None }
             });
-            self.addresses = Some(pinned.collect());
+            self.shown = Some(pinned.collect());
             self.presumed_live = true;
         }
     }
 
-    pub fn addresses(&self) -> &[IpAddr] {
-        self.addresses.as_deref().unwrap_or_default()
-    }
-
+    /// Its own address in the status, which also shows those of `azure-additional-public-ips`.
     pub fn address(&self, family: Family) -> Option<IpAddr> {
-        self.addresses().iter().copied().find(|address| Family::of(*address) == family)
+        let mut additional: HashSet<IpAddr> =
+            self.meta.annotations.addresses(Key::AdditionalIps).collect();
+        let mut shown = self.shown.iter().flatten().copied();
+        shown.find(|address| Family::of(*address) == family && !additional.remove(address))
     }
 
-    fn has_family(&self, family: Family) -> bool {
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> + '_ {
+        Family::BOTH.into_iter().filter_map(|family| self.address(family))
+    }
+
+    /// The families that the provider looks at, also to clean up.
+    pub fn has_family(&self, family: Family) -> bool {
         match (self.spec.policy, self.spec.families.as_slice()) {
+            _ if self.spec.service_type == Type::ExternalName => family == Family::IPv4,
             (Some(FamilyPolicy::RequireDualStack), _) => true,
             (_, []) => family == Family::IPv4,
             (Some(FamilyPolicy::SingleStack), [first, ..]) => family == *first,
@@ -120,6 +146,21 @@ impl Service {
         if self.spec.families.is_empty() {
             self.spec.families.clone_from(&old.spec.families);
         }
+        self.meta.uid.clone_from(&old.meta.uid);
+    }
+
+    pub fn inherit_type(&mut self, old: &Self) {
+        if self.spec.service_type == Type::Unset {
+            self.spec.service_type = old.spec.service_type;
+        }
+    }
+
+    /// Whether the provider would see no difference between the two.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        let is_the_providers = |(_, name): &&(Key, &str)| name.starts_with(PROVIDER_PREFIX);
+        let mut keys = KEYS.iter().filter(is_the_providers);
+        self.spec == other.spec
+            && keys.all(|(key, _)| self.annotation(*key) == other.annotation(*key))
     }
 
     /// Whether the API server may yet add a family to this update of `old`.
@@ -128,53 +169,83 @@ impl Service {
             && old.spec.policy != self.spec.policy
     }
 
-    /// The public IP of `family`, chosen in the provider's order.
-    pub fn pip(&self, family: Family) -> Option<Pip<'_>> {
+    /// What selects its public IP of `family`, in the provider's order.
+    pub fn pin(&self, family: Family) -> Option<Pin<'_>> {
         if !self.is_public() || !self.has_family(family) {
             return None;
         }
-        let get = |key: Key| self.meta.annotations.non_empty(key);
         let second = family == Family::IPv6 && self.has_family(Family::IPv4);
-        if let Some(name) = get(if second { Key::PipNameV6 } else { Key::PipName }) {
-            return Some(Pip::Named(name));
-        }
-        if let Some(prefix) = get(if second { Key::PrefixIdV6 } else { Key::PrefixId }) {
-            return Some(Pip::Own(Some(prefix)));
-        }
-        let annotated = get(if family == Family::IPv6 { Key::AddressV6 } else { Key::AddressV4 });
-        let pinned = [annotated, Some(&self.spec.address)]
+        let get = |plain: Key, v6: Key| {
+            let get = |key: Key| self.meta.annotations.non_empty(key);
+            match family {
+                Family::IPv4 => get(plain),
+                Family::IPv6 if second => get(v6),
+                Family::IPv6 => get(v6).or_else(|| get(plain)),
+            }
+        };
+        let (name, prefix) =
+            (get(Key::PipName, Key::PipNameV6), get(Key::PrefixId, Key::PrefixIdV6));
+        Some(match (name, prefix, self.pinned_address(family)) {
+            (Some(name), ..) => Pin::Name(name),
+            (None, None, Some(address)) => Pin::Address(address),
+            (None, prefix, _) => Pin::Generated(GeneratedName::new(&self.meta.uid, prefix, second)),
+        })
+    }
+
+    pub fn pins(&self) -> impl Iterator<Item = (Family, Pin<'_>)> {
+        Family::BOTH.into_iter().filter_map(|family| Some((family, self.pin(family)?)))
+    }
+
+    pub fn pinned_address(&self, family: Family) -> Option<IpAddr> {
+        let key = if family == Family::IPv6 { Key::AddressV6 } else { Key::AddressV4 };
+        [self.annotation(key), Some(&self.spec.address)]
             .into_iter()
             .filter_map(|address| address?.parse().ok())
-            .find(|address| Family::of(*address) == family);
-        Some(pinned.map_or(Pip::Own(None), Pip::Address))
+            .find(|address| Family::of(*address) == family)
     }
 
-    pub fn pips(&self) -> impl Iterator<Item = (Family, Pip<'_>)> {
-        Family::BOTH.into_iter().filter_map(|family| Some((family, self.pip(family)?)))
+    /// The resource group that it names for its public IPs.
+    pub fn group(&self) -> Option<&str> {
+        self.annotation(Key::ResourceGroup).map(str::trim).filter(|group| !group.is_empty())
     }
 
-    /// The value in `iptag-guard/retained-ip-tags`, if it was recorded for the Service with `uid`.
-    pub fn retained_for(&self, uid: &str) -> Option<&str> {
-        let (owner, value) = self.meta.annotations.get(Key::Retained)?.split_once(':')?;
-        (owner == uid && !uid.is_empty()).then_some(value)
+    /// The value in `iptag-guard/retained-ip-tags`, if it was recorded for this Service.
+    pub fn retained(&self) -> Option<&str> {
+        let (owner, value) = self.annotation(Key::Retained)?.split_once(':')?;
+        (owner == self.meta.uid && !owner.is_empty()).then_some(value)
     }
 
     /// The value that last set the tags of the public IP of `family`, where that is known.
     pub fn current_value(&self, family: Family) -> Option<&str> {
-        self.tags().or_else(|| {
-            let only = self.meta.annotations.get(Key::RetainedFamily);
-            self.retained_for(&self.meta.uid)
-                .filter(|_| only.is_none_or(|only| only == family.as_str()))
-        })
+        let only = self.annotation(Key::RetainedFamily);
+        self.tags()
+            .or_else(|| self.retained().filter(|_| only.is_none_or(|only| only == family.as_str())))
     }
 
-    pub fn current_tags(&self, family: Family) -> Option<TagSet<'_>> {
-        self.current_value(family).map(TagSet::parse)
+    /// Bounds its size, for a view of many Services. Values that work are far shorter than the bound.
+    pub fn abridge(&mut self) {
+        const LONGEST: usize = 1024;
+        self.shown = Some(self.addresses().collect());
+        self.meta.annotations.remove(Key::AdditionalIps);
+        self.spec.address.truncate(self.spec.address.floor_char_boundary(LONGEST));
+        let long = self.meta.annotations.iter().filter(|(_, value)| value.len() > LONGEST);
+        let shortened = long.map(|(key, value)| match key {
+            Key::Tags => (key, TagSet::parse(value).to_value()),
+            _ => (key, value.into()),
+        });
+        for (key, value) in shortened.collect::<Vec<_>>() {
+            self.meta.annotations.set(key, &value[..value.floor_char_boundary(LONGEST)]);
+        }
     }
 }
 
-fn is_load_balancer<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
-    or_default(from).map(|Text(kind)| kind == "LoadBalancer")
+fn service_type<'de, D: Deserializer<'de>>(from: D) -> Result<Type, D::Error> {
+    or_default(from).map(|Text(name)| match &*name {
+        "LoadBalancer" => Type::LoadBalancer,
+        "ExternalName" => Type::ExternalName,
+        "" => Type::Unset,
+        _ => Type::Other,
+    })
 }
 
 fn addresses<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<IpAddr>>, D::Error> {
@@ -188,7 +259,7 @@ fn addresses<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<IpAddr>>, 
     #[serde(expecting = "a load balancer status")]
     struct LoadBalancer<'a> {
         #[serde(borrow)]
-        ingress: Option<Few<Ingress<'a>, 10_000>>,
+        ingress: Option<BoundedList<Ingress<'a>, 10_000>>,
     }
     #[derive(Deserialize)]
     #[serde(expecting = "an ingress point")]

@@ -1,10 +1,7 @@
-use std::collections::BTreeMap;
-
-use super::{Checks, Rule};
-use crate::core::finding::{Finding, add_some};
-use crate::core::policy::Severity;
+use crate::core::finding::{Finding, Rule, Severity, add_some};
+use crate::core::keys::Key;
+use crate::core::tags_value::TagsValue;
 use crate::core::text::{brief, quote};
-use crate::core::value::Value;
 
 pub static RULE: Rule = Rule {
     id: "duplicate-type",
@@ -13,23 +10,10 @@ pub static RULE: Rule = Rule {
     why: "The cloud provider keeps the last value of a type and drops the others in silence.",
     fix: "Keep one value for each type.",
     example: "wrong: FirstPartyUsage=/NonProd,FirstPartyUsage=/Unprivileged\nright: FirstPartyUsage=/Unprivileged",
-    checks: Checks { value: Some(check), ..Checks::NONE },
 };
 
-fn check(value: &Value<'_>, out: &mut Vec<Finding>) {
-    if !value.raw.contains(',') {
-        return;
-    }
-    let mut last: BTreeMap<&str, &str> = BTreeMap::new();
-    // For each repeated type, an earlier value: one that differs from the next, if there is one.
-    let mut repeats: BTreeMap<&str, (&str, &str)> = BTreeMap::new();
-    for (kind, tag) in value.pairs() {
-        if let Some(earlier) = last.insert(kind, tag)
-            && (earlier != tag || !repeats.contains_key(kind))
-        {
-            repeats.insert(kind, (earlier, tag));
-        }
-    }
+pub fn check(value: &TagsValue<'_>, out: &mut Vec<Finding>) {
+    let repeats = value.repeats();
     add_some(out, repeats.iter().filter(|(_, (a, b))| a != b), |(kind, (earlier, kept))| {
         let fault = format!(
             "{} is both {} and {} in {}",
@@ -45,6 +29,7 @@ fn check(value: &Value<'_>, out: &mut Vec<Finding>) {
             "Keep one of them".into()
         };
         Finding::new(&RULE, fault, "the cloud provider would keep only the last", fix)
+            .suggesting(Key::Tags, &one_each)
     });
     add_some(out, repeats.iter().filter(|(_, (a, b))| a == b), |(kind, (tag, _))| {
         let fault = format!("{}={} is repeated in {}", brief(kind), brief(tag), value.place());

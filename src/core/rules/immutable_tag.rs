@@ -1,9 +1,8 @@
-use super::ip_recreate::{describe_move, how_to_acknowledge};
-use super::{Checks, Rule};
-use crate::core::change::{ServiceChange, name_addresses};
-use crate::core::finding::Finding;
-use crate::core::policy::Severity;
-use crate::core::tags::FIRST_PARTY_USAGE;
+use super::ip_recreate::describe_move;
+use crate::core::change::ServiceChange;
+use crate::core::finding::{Finding, Risk, Rule, Severity, Stake};
+use crate::core::provider::Fate;
+use crate::core::wording;
 
 pub static RULE: Rule = Rule {
     id: "immutable-tag",
@@ -14,23 +13,25 @@ pub static RULE: Rule = Rule {
     fix: "Change only FirstPartyUsage, or make a new Service with the tags that you want. To send \
           the change anyway, set `iptag-guard/allow-change-to` to the new tags.",
     example: "wrong: NetworkDomain=/Edge to NetworkDomain=/Core\nright: FirstPartyUsage=/NonProd to FirstPartyUsage=/Unprivileged",
-    checks: Checks { service: Some(check), ..Checks::NONE },
 };
 
-fn check(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
-    let Some(value) = change.value.as_ref().filter(|_| change.settings.in_place) else { return };
-    let mut refused = change.retagged();
-    refused.retain(|kept| {
-        kept.current.clone().unwrap_or_default().without(FIRST_PARTY_USAGE)
-            != value.wanted.without(FIRST_PARTY_USAGE)
-    });
-    let Some(first) = refused.first() else { return };
+pub fn check(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
+    let refused = || {
+        change
+            .prediction
+            .selected()
+            .filter(|effect| matches!(effect.fate, Fate::Retagged { refused: true }))
+    };
+    let (Some(value), Some(first)) = (&change.value, refused().next()) else { return };
     let fault =
         format!("{} touches more than FirstPartyUsage", describe_move(change, first, value));
     let effect = format!(
         "Azure is not known to allow that on {}, and a refusal stops the Service from syncing{}",
-        name_addresses(refused.iter().map(|kept| kept.address)),
+        wording::public_ips(refused()),
         if change.is_router() { ", which every hosted cluster depends on" } else { "" }
     );
-    out.push(Finding::new(&RULE, fault, effect, how_to_acknowledge(change, value)));
+    let afterwards = "If Azure refuses it, put the old value back".into();
+    let stake = Stake { risk: Risk::Refusal, addresses: Vec::new(), guessed: false, afterwards };
+    let finding = Finding::new(&RULE, fault, effect, "Change only FirstPartyUsage");
+    out.push(Finding { stake: Some(Box::new(stake)), ..finding });
 }

@@ -1,8 +1,6 @@
-use super::{Checks, Rule};
-use crate::core::finding::Finding;
-use crate::core::policy::Severity;
+use crate::core::finding::{Finding, Rule, Severity};
 use crate::core::tags::ROUTING_PREFERENCE;
-use crate::core::value::Value;
+use crate::core::tags_value::TagsValue;
 
 pub static RULE: Rule = Rule {
     id: "incompatible-tags",
@@ -13,10 +11,9 @@ pub static RULE: Rule = Rule {
           no other. The HyperShift operator accepts the combination; Azure does not.",
     fix: "Keep RoutingPreference alone, or the other tags without it.",
     example: "wrong: RoutingPreference=Internet,FirstPartyUsage=/NonProd\nright: RoutingPreference=Internet",
-    checks: Checks { value: Some(check), ..Checks::NONE },
 };
 
-fn check(value: &Value<'_>, out: &mut Vec<Finding>) {
+pub fn check(value: &TagsValue<'_>, out: &mut Vec<Finding>) {
     const ALONE: &str = "RoutingPreference=Internet";
     if !value.wanted.is_incompatible() {
         return;

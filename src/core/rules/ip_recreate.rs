@@ -1,87 +1,84 @@
-use super::{Checks, Rule};
-use crate::core::change::{Kept, ServiceChange, name_addresses};
-use crate::core::finding::Finding;
-use crate::core::model::{Key, Pip};
-use crate::core::policy::Severity;
-use crate::core::tags::TagSet;
-use crate::core::text::{self, PASTEABLE};
-use crate::core::value::{Source, Value};
+use crate::core::change::ServiceChange;
+use crate::core::finding::{Finding, Risk, Rule, Severity};
+use crate::core::model::Pin;
+use crate::core::provider::{Effect, Fate};
+use crate::core::tags_value::TagsValue;
+use crate::core::wording;
 
 pub static RULE: Rule = Rule {
     id: "ip-recreate",
     default: Severity::Deny,
-    summary: "A live Service asks for other tags than it has, and in-place mutation is off.",
-    why: "The cloud provider deletes the public IP and makes a new one with another address. No \
-          Event says so, and going back gives a third address.",
-    fix: "Keep the tags, or accept the new address: in the same edit, set \
-          `iptag-guard/allow-change-to` to the new tags, or to `none` when you clear them. If your \
-          provider changes tags in place, run with `--in-place-mutation`.",
+    summary: "A Service asks for other tags than its managed, unshared public IP has, and in-place \
+          mutation is off.",
+    why: "The cloud provider deletes the public IP and makes a new one with another address. It \
+          then reports success with the dead address, and the Service is down until a later sync \
+          attaches the new one. Only an edit of its annotations or spec, or a restart of the \
+          provider, starts that sync. Going back gives a third address.",
+    fix: "Keep the tags, or accept the loss: in the same edit, list the address in \
+          `iptag-guard/allow-release`. Unless the Service is protected, \
+          `iptag-guard/allow-change-to` with the new tags, or `none`, does too. Then start the \
+          second sync, or let `--resync` do it. If your provider changes tags in place, run with \
+          `--in-place-mutation`.",
     example: "service.beta.kubernetes.io/azure-pip-ip-tags: RoutingPreference=Internet\n\
-              iptag-guard/allow-change-to: RoutingPreference=Internet",
-    checks: Checks { service: Some(check), ..Checks::NONE },
+              iptag-guard/allow-release: 203.0.113.7\n\
+              then: kubectl annotate --overwrite service NAME iptag-guard/resync=$(date +%s)",
 };
 
-fn check(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
-    let Some(value) = change.value.as_ref().filter(|_| !change.settings.in_place) else { return };
-    let lost = change.retagged();
+pub fn check(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
+    let Some(value) = &change.value else { return };
+    // Deleting another Service's address is shared-ip-conflict.
+    let is_own = |effect: &&Effect<'_>| effect.held || effect.ip.lists(&change.service.meta);
+    let recreated =
+        change.prediction.selected().filter(|effect| matches!(effect.fate, Fate::Recreated));
+    let lost: Vec<&Effect<'_>> = recreated.filter(is_own).collect();
     let Some(first) = lost.first() else { return };
     let fault = format!(
-        "{} makes the Azure cloud provider delete {}",
+        "{} {} the Azure cloud provider delete {}{}",
         describe_move(change, first, value),
-        name_addresses(lost.iter().map(|kept| kept.address))
+        if change.is_sure_of(&lost) { "makes" } else { "may make" },
+        wording::public_ips(lost.iter().copied()),
+        if change.prediction.failure.is_some() { " once its sync succeeds" } else { "" },
     );
-    let pinned = lost.iter().any(|kept| !matches!(change.new.pip(kept.family), Some(Pip::Own(_))));
-    let effect = if change.is_router() {
-        "every hosted cluster depends on that address, in DNS and in its worker nodes' API proxy config"
-    } else if pinned {
-        "a Service pinned to a deleted address gets no new one (a public IP that you made yourself is left alone)"
-    } else if first.address.is_some_and(|address| !change.others(Pip::Address(address)).is_empty())
-    {
-        "that happens once the Services that share it have left"
-    } else {
-        "the Service gets another address"
+    let is_pinned = |effect: &&Effect<'_>| {
+        matches!(change.service.pin(effect.ip.family), Some(Pin::Address(_)))
     };
-    out.push(Finding::new(&RULE, fault, effect, how_to_acknowledge(change, value)));
+    let resync = format!(
+        "Once the new public IP exists, start that sync with `{}`",
+        wording::resync(&change.service.meta)
+    );
+    let (effect, fix) = if lost.iter().any(is_pinned) {
+        (
+            "a Service pinned to a deleted address gets no new one",
+            "Keep the tags, or remove the pin too",
+        )
+    } else if value.wanted.is_incompatible() {
+        ("it deletes first, so the Service gets no other", "Keep the tags")
+    } else if change.is_router() {
+        (
+            "every hosted cluster depends on that address, and is cut off until the router's next sync",
+            &*resync,
+        )
+    } else {
+        ("the Service gets another address, and is down until its next sync", &*resync)
+    };
+    let afterwards = if fix == resync {
+        format!("It is down until its next sync. {resync}")
+    } else {
+        "Remove the pin, and update whatever holds the old address".into()
+    };
+    let stake = wording::stake(Risk::Recreate, &lost, &afterwards);
+    out.push(Finding { minor: stake.is_none(), stake, ..Finding::new(&RULE, fault, effect, fix) });
 }
 
 pub(super) fn describe_move(
     change: &ServiceChange<'_>,
-    kept: &Kept<'_>,
-    value: &Value<'_>,
+    effect: &Effect<'_>,
+    value: &TagsValue<'_>,
 ) -> String {
     let whose = if change.is_router() {
-        format!("the IP tags of router {}", change.settings.router)
+        format!("the IP tags of router {}", change.service.meta.id())
     } else {
         "IP tags".into()
     };
-    format!(
-        "changing {whose} from {} to {}",
-        kept.current.as_ref().unwrap_or(&TagSet::default()),
-        value.wanted
-    )
-}
-
-pub(super) fn how_to_acknowledge(change: &ServiceChange<'_>, value: &Value<'_>) -> String {
-    let key = Key::AllowChangeTo.name();
-    let target = value.wanted.to_acknowledgement();
-    if !value.is_valid() {
-        return format!("Correct the value first. If it still differs, accept that with {key}");
-    }
-    if target.len() > PASTEABLE {
-        return format!("To accept that, set the annotation {key} on the Service to the new tags");
-    }
-    let meta = &change.new.meta;
-    if value.source == Source::Env || change.is_router() {
-        return format!(
-            "To accept that, run this first: kubectl -n {} annotate --overwrite service {} {key}={}",
-            text::shell(&meta.namespace),
-            text::shell(&meta.name),
-            text::shell(&target)
-        );
-    }
-    format!(
-        "To accept that, add this annotation to Service {} in the same edit: {}",
-        meta.id(),
-        text::yaml_line(key, &target)
-    )
+    format!("changing {whose} from {} to {}", effect.ip.describe_tags(), value.wanted)
 }

@@ -1,36 +1,92 @@
-use super::{Checks, Rule};
-use crate::core::change::{ServiceChange, name_addresses};
-use crate::core::finding::Finding;
-use crate::core::policy::Severity;
+use crate::core::change::ServiceChange;
+use crate::core::finding::{Finding, Risk, Rule, Severity};
+use crate::core::keys::Key;
+use crate::core::provider::{Effect, Fate, Reason};
+use crate::core::wording;
 
 pub static RULE: Rule = Rule {
     id: "ip-release",
     default: Severity::Warn,
-    summary: "A live Service with IP tags gives up its address: it changes type, turns internal or selects another public IP.",
-    why: "The cloud provider deletes a managed public IP that no Service uses, and the address does not come back.",
-    fix: "Nothing, if you meant it. Use `--deny ip-release` to refuse such edits.",
-    example: "",
-    checks: Checks { service: Some(check), ..Checks::NONE },
+    summary: "An edit takes a live Service off an address: of its type, scope, pin, prefix, resource \
+          group or families. It denies on a protected Service.",
+    why: "The cloud provider deletes a managed public IP that no Service selects, and the address \
+          does not come back. One that is yours, shared, in a resource group that the Service no \
+          longer names, or of a dropped family is only left behind. The finding says which.",
+    fix: "Leave the edit out, or first run `iptag-guard keep`. To accept it on a protected \
+          Service, list the address in `iptag-guard/allow-release`.",
+    example: "service.beta.kubernetes.io/azure-load-balancer-internal: \"true\"\n\
+              iptag-guard/allow-release: 203.0.113.7",
 };
 
-fn check(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
-    let Some(old) = change.live().filter(|old| old.tags().is_some() || change.value.is_some())
-    else {
+/// The annotations that can move an address.
+const KEYS: [Key; 8] = [
+    Key::Internal,
+    Key::PipName,
+    Key::PipNameV6,
+    Key::PrefixId,
+    Key::PrefixIdV6,
+    Key::AddressV4,
+    Key::AddressV6,
+    Key::ResourceGroup,
+];
+
+pub fn check(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
+    let (released, new) = (change.prediction.released(), change.service);
+    let (old, Some(first)) = (change.old.unwrap_or(new), released.first()) else { return };
+    if change.prediction.surely_fails() {
         return;
-    };
-    let released: Vec<_> = old.pips().filter(|(family, _)| !change.keeps(*family)).collect();
-    let Some((family, _)) = released.first() else { return };
-    let reason = change.new.why_not_public().unwrap_or(if change.new.pip(*family).is_some() {
+    }
+    let reason = new.why_not_public().unwrap_or(if new.pin(first.ip.family).is_none() {
+        "has one IP family less"
+    } else if old.group() != new.group() {
+        "names another resource group"
+    } else if first.sure {
         "selects another public IP"
     } else {
-        "has one IP family less"
+        "selects its public IP in another way, which may be the same one"
     });
-    let addresses = name_addresses(released.iter().map(|(family, _)| old.address(*family)));
-    let effect = if released.iter().all(|(_, pip)| pip.is_user_assigned()) {
-        "the public IP is detached and kept, since a user made it"
+    let is_sure = change.knows_the_service() && released.iter().all(|effect| effect.sure);
+    let fault = format!(
+        "the Service {} up {}, as it now {reason}",
+        if is_sure && change.prediction.failure.is_none() { "gives" } else { "may give" },
+        wording::public_ips(released.iter().copied())
+    );
+    let mut outcomes: Vec<String> = released.iter().map(|effect| outcome(change, effect)).collect();
+    outcomes.dedup();
+    if let [v4, v6] = &mut outcomes[..] {
+        (*v4, *v6) = (format!("for IPv4, {v4}"), format!("for IPv6, {v6}"));
+    }
+    let fix = if released.iter().any(|effect| matches!(effect.fate, Fate::Deleted { .. })) {
+        wording::keep_offer(&new.meta)
     } else {
-        "the cloud provider deletes a managed public IP that no Service uses"
+        "Leave that edit out if the address must stay".into()
     };
-    let fault = format!("the Service gives up {addresses}, as it now {reason}");
-    out.push(Finding::new(&RULE, fault, effect, "Leave that edit out if the address must stay"));
+    let stake = wording::stake(Risk::Release, &released, "Update whatever holds the old address");
+    let field = KEYS.into_iter().find(|key| old.annotation(*key) != new.annotation(*key));
+    let finding = Finding::new(&RULE, fault, outcomes.join(", and "), fix);
+    out.push(Finding { minor: stake.is_none(), stake, field: field.map(Into::into), ..finding });
+}
+
+pub(super) fn outcome(change: &ServiceChange<'_>, effect: &Effect<'_>) -> String {
+    let sharers = || wording::services(effect.sharers.iter().copied());
+    let deletes = if change.is_sure_of(&[effect]) { "deletes" } else { "may delete" };
+    match effect.fate {
+        Fate::Deleted { heir: Some(heir) } => format!(
+            "that leaves it to {}, which asks for something else, so the cloud provider {deletes} it at that Service's next sync",
+            wording::services([heir])
+        ),
+        Fate::Deleted { .. } if effect.is_guessed() => {
+            "the cloud provider may delete it for good, unless it is a public IP of your own".into()
+        }
+        Fate::Deleted { .. } => format!("the cloud provider {deletes} it for good"),
+        Fate::Left(Reason::Users) => "it is only left behind, being your own".into(),
+        Fate::Left(Reason::Shared { .. }) if effect.sharers.is_empty() => {
+            "it is only left behind, as another Service is listed on it".into()
+        }
+        Fate::Left(Reason::Shared { detaches: true }) => {
+            format!("it is left to {}, which may be down until its next sync", sharers())
+        }
+        Fate::Left(Reason::Shared { .. }) => format!("it is left to {}", sharers()),
+        _ => "it is left behind, and still billed".into(),
+    }
 }

@@ -1,9 +1,9 @@
-use super::{Checks, Rule};
-use crate::core::finding::{Finding, add_some};
-use crate::core::policy::Severity;
+use crate::core::change::EnvChange;
+use crate::core::finding::{Finding, Rule, Severity, add_some};
+use crate::core::keys::ENV;
 use crate::core::tags::{Piece, pieces};
+use crate::core::tags_value::TagsValue;
 use crate::core::text::quote;
-use crate::core::value::Value;
 
 pub static RULE: Rule = Rule {
     id: "malformed-pair",
@@ -14,13 +14,10 @@ pub static RULE: Rule = Rule {
     fix: "Write `Type=value`, with commas between pairs. Bicep's `Type:value` and the \
           space-separated pairs of `az` do not work here.",
     example: "wrong: FirstPartyUsage:/NonProd\nright: FirstPartyUsage=/NonProd",
-    checks: Checks { value: Some(check), ..Checks::NONE },
 };
 
-fn check(value: &Value<'_>, out: &mut Vec<Finding>) {
-    let malformed =
-        pieces(value.raw).filter(|piece| !piece.text.is_empty() && piece.whole().is_none());
-    add_some(out, malformed, |piece| describe(value, piece));
+pub fn check(value: &TagsValue<'_>, out: &mut Vec<Finding>) {
+    add_some(out, value.malformed(), |piece| describe(value, piece));
     if pieces(value.raw).any(|piece| piece.text.is_empty()) {
         let fault = format!("{} has a stray comma", value.place());
         let fix = value.fix_or(|| "Remove it".into());
@@ -31,7 +28,7 @@ fn check(value: &Value<'_>, out: &mut Vec<Finding>) {
     }
 }
 
-fn describe(value: &Value<'_>, piece: Piece<'_>) -> Finding {
+fn describe(value: &TagsValue<'_>, piece: Piece<'_>) -> Finding {
     const DROPPED: &str = "the cloud provider would drop it in silence";
     const SENT: &str = "the cloud provider would send it to Azure as it is";
     let (lack, effect) = match piece.pair {
@@ -44,4 +41,15 @@ fn describe(value: &Value<'_>, piece: Piece<'_>) -> Finding {
     let fix = value
         .fix_or(|| "Write each tag as Type=value, with commas between tags, or remove it".into());
     Finding::new(&RULE, fault, value.effect(effect), fix)
+}
+
+pub fn env(change: &EnvChange<'_>, out: &mut Vec<Finding>) {
+    add_some(out, change.new.split_off.iter(), |pair| {
+        Finding::new(
+            &RULE,
+            format!("{} follows a comma in --additional-operator-env-vars", quote(pair)),
+            format!("the installer makes it a variable of its own, so {ENV} lacks it"),
+            "Give the variable one tag: the operator allows no second that Azure accepts beside it",
+        )
+    });
 }

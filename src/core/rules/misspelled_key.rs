@@ -1,38 +1,46 @@
-use super::{Checks, Rule};
 use crate::core::change::{EnvChange, ServiceChange};
-use crate::core::finding::{Field, Finding, add_some};
-use crate::core::model::{ENV, Key};
-use crate::core::policy::Severity;
+use crate::core::finding::{Field, Finding, Rule, Severity, add_some};
+use crate::core::keys::{ENV, Key};
+use crate::core::near_miss::NearMiss;
 use crate::core::text::quote;
 
 pub static RULE: Rule = Rule {
     id: "misspelled-key",
     default: Severity::Warn,
-    summary: "A key is a near miss of the annotation or of the variable.",
-    why: "Nothing reads it, so the public IP gets no tags.",
-    fix: "Correct the key. On a live Service that is a change of tags, and is judged as one.",
+    summary: "A key is a near miss of one of the cloud provider's annotations, of `loadBalancerIP` or \
+          of the variable, or `helm --set` split it at the dots.",
+    why: "Nothing reads it, so the Service gets no tags, a public address where an internal one \
+          was meant, or another address than the pinned one.",
+    fix: "Correct the key. On a live Service that can cost the address, and then the finding says \
+          so.",
     example: "wrong: service.kubernetes.io/azure-pip-ip-tags\nright: service.beta.kubernetes.io/azure-pip-ip-tags",
-    checks: Checks { service: Some(service), env: Some(env), ..Checks::NONE },
 };
 
-fn service(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
-    add_some(out, change.new.meta.annotations.near_misses.iter(), |key| {
-        describe(key, Key::Tags.name()).at(Field::Annotation(key.clone().into()))
+pub fn service(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
+    // The other keys mean nothing to a Service that is no load balancer, however they are spelled.
+    let matters = |miss: &&NearMiss| change.service.is_balanced() || miss.meant == Key::Tags.name();
+    add_some(out, change.service.meta.annotations.near_misses.iter().filter(matters), |miss| {
+        let mut finding = describe(&miss.written, &miss.meant).at(Field::Key(miss.written.clone()));
+        if miss.written.starts_with("io/") {
+            finding.fault = format!(
+                "{} is what is left of a key that was split at its dots",
+                quote(&miss.written)
+            );
+            finding.fix =
+                format!("With helm --set, escape them: {}", miss.meant.replace('.', "\\."));
+        }
+        Finding { suggestion: miss.as_edit(), ..finding }
     });
 }
 
-fn env(change: &EnvChange<'_>, out: &mut Vec<Finding>) {
+pub fn env(change: &EnvChange<'_>, out: &mut Vec<Finding>) {
     add_some(out, change.new.near_misses.iter(), |name| {
-        describe(name, ENV)
-            .at(Field::Env { container: change.new.name.clone(), name: name.clone() })
+        let field = Field::Env { container: change.new.name.clone(), name: name.clone() };
+        describe(name, ENV).at(field).suggesting(Key::Tags, crate::core::tags::SOME_OTHER)
     });
 }
 
 fn describe(written: &str, meant: &str) -> Finding {
-    Finding::new(
-        &RULE,
-        format!("{} looks misspelled", quote(written)),
-        "nothing reads it",
-        format!("Rename it to {meant}"),
-    )
+    let fault = format!("{} looks misspelled", quote(written));
+    Finding::new(&RULE, fault, "nothing reads it", format!("Rename it to {meant}"))
 }

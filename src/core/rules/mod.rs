@@ -1,92 +1,157 @@
-//! One file per rule: its id, its documentation and its check.
+//! One file per rule, and the one table of them that every command uses.
 
-pub mod duplicate_type;
-pub mod immutable_tag;
-pub mod incompatible_tags;
-pub mod invalid_value;
-pub mod ip_recreate;
-pub mod ip_release;
-pub mod malformed_pair;
-pub mod misspelled_key;
-pub mod no_effect;
-pub mod operator_rejects;
-pub mod routing_unsupported;
-pub mod shared_ip_conflict;
-pub mod tags_retained;
-pub mod unknown_type;
-pub mod unverified;
+mod address_drift;
+mod basic_lb_doomed;
+mod dns_change;
+mod duplicate_type;
+mod empty_backend_pool;
+mod immutable_tag;
+mod incompatible_tags;
+mod invalid_annotation;
+mod invalid_value;
+mod ip_delete;
+mod ip_not_found;
+mod ip_recreate;
+mod ip_release;
+mod ip_unavailable;
+mod malformed_pair;
+mod misspelled_key;
+mod no_effect;
+mod operator_rejects;
+mod orphaned_ip;
+mod recreate_pending;
+mod resource_missing;
+mod router_drift;
+mod routing_unsupported;
+mod shared_ip_conflict;
+mod tags_drift;
+mod tags_retained;
+mod unknown_type;
+pub(super) mod unverified;
 
-use super::change::{EnvChange, ServiceChange};
-use super::finding::Finding;
-use super::policy::Severity;
-use super::value::Value;
+use Check::{Audit, Delete, Env, Resources, Service, Value, Write};
 
-/// The rules of the webhook and of `check`, in the order that findings are listed.
-pub static RULES: &[&Rule] = &[
-    &malformed_pair::RULE,
-    &duplicate_type::RULE,
-    &unknown_type::RULE,
-    &invalid_value::RULE,
-    &incompatible_tags::RULE,
-    &operator_rejects::RULE,
-    &routing_unsupported::RULE,
-    &ip_recreate::RULE,
-    &immutable_tag::RULE,
-    &shared_ip_conflict::RULE,
-    &ip_release::RULE,
-    &no_effect::RULE,
-    &tags_retained::RULE,
-    &misspelled_key::RULE,
-    &unverified::RULE,
-];
+use super::change::{EnvChange, Estate, Occasion, Origin, ServiceChange};
+use super::finding::{Finding, Rule};
+use super::keys::Key;
+use super::tags::SOME_OTHER;
+use super::tags_value::TagsValue;
 
-/// The text fields feed both `explain` and the docs' rule page.
-#[derive(Debug)]
-pub struct Rule {
-    /// Stable across releases.
-    pub id: &'static str,
-    pub default: Severity,
-    /// When it fires, in one line.
-    pub summary: &'static str,
-    pub why: &'static str,
-    pub fix: &'static str,
-    /// A faulty input and its repair. Empty where no short one exists.
-    pub example: &'static str,
-    pub checks: Checks,
-}
+type OnService = fn(&ServiceChange<'_>, &mut Vec<Finding>);
 
 /// What a rule looks at.
-#[derive(Debug)]
-pub struct Checks {
-    /// The annotation of any Service, and the variable of any container.
-    pub value: Option<fn(&Value<'_>, &mut Vec<Finding>)>,
-    pub service: Option<fn(&ServiceChange<'_>, &mut Vec<Finding>)>,
-    pub env: Option<fn(&EnvChange<'_>, &mut Vec<Finding>)>,
+enum Check {
+    /// The tags, wherever they are written.
+    Value(fn(&TagsValue<'_>, &mut Vec<Finding>)),
+    /// A Service, when it is written and when it is audited.
+    Service(OnService),
+    Write(OnService),
+    Delete(OnService),
+    Audit(OnService),
+    Env(fn(&EnvChange<'_>, &mut Vec<Finding>)),
+    /// Azure's resources. It can also note what it could not conclude.
+    Resources(fn(&Estate<'_>, &mut Vec<Finding>, &mut Vec<String>)),
 }
 
-impl Checks {
-    pub const NONE: Self = Self { value: None, service: None, env: None };
+/// In the order that findings are listed.
+static REGISTRY: &[(&Rule, &[Check])] = &[
+    (&malformed_pair::RULE, &[Value(malformed_pair::check), Env(malformed_pair::env)]),
+    (&duplicate_type::RULE, &[Value(duplicate_type::check)]),
+    (&unknown_type::RULE, &[Value(unknown_type::check)]),
+    (&invalid_value::RULE, &[Value(invalid_value::check)]),
+    (&incompatible_tags::RULE, &[Value(incompatible_tags::check)]),
+    (&operator_rejects::RULE, &[Env(operator_rejects::check)]),
+    (&routing_unsupported::RULE, &[Service(routing_unsupported::check)]),
+    (&ip_recreate::RULE, &[Write(ip_recreate::check)]),
+    (&immutable_tag::RULE, &[Write(immutable_tag::check)]),
+    (&shared_ip_conflict::RULE, &[Service(shared_ip_conflict::check)]),
+    (&ip_release::RULE, &[Write(ip_release::check)]),
+    (&ip_delete::RULE, &[Delete(ip_delete::check)]),
+    (&ip_unavailable::RULE, &[Service(ip_unavailable::check)]),
+    (&dns_change::RULE, &[Write(dns_change::check)]),
+    (&no_effect::RULE, &[Service(no_effect::service), Env(no_effect::env)]),
+    (&tags_retained::RULE, &[Write(tags_retained::service), Env(tags_retained::env)]),
+    (&invalid_annotation::RULE, &[Service(invalid_annotation::check)]),
+    (&misspelled_key::RULE, &[Service(misspelled_key::service), Env(misspelled_key::env)]),
+    (&unverified::RULE, &[Write(unverified::service), Env(unverified::env)]),
+    (&recreate_pending::RULE, &[Audit(recreate_pending::check)]),
+    (&tags_drift::RULE, &[Audit(tags_drift::check)]),
+    (&address_drift::RULE, &[Audit(address_drift::check)]),
+    (&router_drift::RULE, &[Audit(router_drift::check)]),
+    (&ip_not_found::RULE, &[Audit(ip_not_found::check)]),
+    (&orphaned_ip::RULE, &[Resources(orphaned_ip::check)]),
+    (&resource_missing::RULE, &[Resources(resource_missing::check)]),
+    (&empty_backend_pool::RULE, &[Resources(empty_backend_pool::check)]),
+    (&basic_lb_doomed::RULE, &[Resources(basic_lb_doomed::check)]),
+];
+
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    REGISTRY.iter().map(|(rule, _)| *rule)
 }
 
-pub(super) fn on_value(value: &Value<'_>) -> Vec<Finding> {
+/// The rules that only an audit applies, or all the others.
+pub fn of_audit_alone(wanted: bool) -> impl Iterator<Item = &'static Rule> {
+    let is_audit = |check: &Check| matches!(check, Audit(_) | Resources(_));
+    let rows = REGISTRY.iter().filter(move |(_, checks)| checks.iter().all(is_audit) == wanted);
+    rows.map(|(rule, _)| *rule)
+}
+
+pub fn of_resources() -> impl Iterator<Item = &'static Rule> {
+    REGISTRY.iter().filter(|(_, checks)| matches!(checks, [Resources(_)])).map(|(rule, _)| *rule)
+}
+
+fn checks() -> impl Iterator<Item = &'static Check> {
+    REGISTRY.iter().flat_map(|(_, checks)| *checks)
+}
+
+fn on_value(value: Option<&TagsValue<'_>>) -> Vec<Finding> {
     let mut findings = Vec::new();
-    RULES.iter().filter_map(|rule| rule.checks.value).for_each(|check| check(value, &mut findings));
+    let Some(value) = value else { return findings };
+    for check in checks() {
+        if let Value(check) = check {
+            check(value, &mut findings);
+        }
+    }
+    for finding in findings.iter_mut().filter(|finding| finding.suggestion.is_none()) {
+        // Where no correction is known, any that mends a real fault changes the tags.
+        let correction = value.corrected().or((!finding.minor).then_some(SOME_OTHER));
+        finding.suggestion = correction.map(|raw| (Key::Tags, raw.into()));
+    }
     findings
 }
 
-/// Leaves out the value rules, which the operator's write to the router has already met.
-pub fn on_service(change: &ServiceChange<'_>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    RULES
-        .iter()
-        .filter_map(|rule| rule.checks.service)
-        .for_each(|check| check(change, &mut findings));
+pub(super) fn on_service(change: &ServiceChange<'_>) -> Vec<Finding> {
+    // The variable has met the value rules in its container.
+    let mut findings =
+        on_value(change.value.as_ref().filter(|_| change.origin != Origin::Variable));
+    for check in checks() {
+        if let (Service(check) | Write(check), Occasion::Write)
+        | (Service(check) | Audit(check), Occasion::Audit)
+        | (Delete(check), Occasion::Delete) = (check, change.occasion)
+        {
+            check(change, &mut findings);
+        }
+    }
     findings
 }
 
 /// Starts with the value rules, so that a later check can see what they found.
-pub fn on_env(change: &EnvChange<'_>) -> Vec<Finding> {
-    let mut findings = change.value.as_ref().map(Value::findings).unwrap_or_default();
-    RULES.iter().filter_map(|rule| rule.checks.env).for_each(|check| check(change, &mut findings));
+pub(super) fn on_env(change: &EnvChange<'_>) -> Vec<Finding> {
+    let mut findings = on_value(change.value.as_ref());
+    for check in checks() {
+        if let Env(check) = check {
+            check(change, &mut findings);
+        }
+    }
     findings
+}
+
+pub(super) fn on_estate(estate: &Estate<'_>) -> (Vec<Finding>, Vec<String>) {
+    let (mut findings, mut notes) = (Vec::new(), Vec::new());
+    for check in checks() {
+        if let Resources(check) = check {
+            check(estate, &mut findings, &mut notes);
+        }
+    }
+    (findings, notes)
 }

@@ -1,28 +1,29 @@
-use super::{Checks, Rule};
-use crate::core::change::{EnvChange, ServiceChange};
-use crate::core::finding::Finding;
-use crate::core::model::{ARO_HCP, ENV, Family, MANAGED_SERVICE};
-use crate::core::policy::Severity;
+use crate::core::change::{EnvChange, Occasion, ServiceChange};
+use crate::core::finding::{Finding, Rule, Severity};
+use crate::core::keys::ENV;
+use crate::core::model::{ARO_HCP, MANAGED_SERVICE};
 
 pub static RULE: Rule = Rule {
     id: "no-effect",
     default: Severity::Warn,
     summary: "The annotation is on a Service with no managed public IP, or the variable is set without `MANAGED_SERVICE=ARO-HCP`.",
-    why: "The cloud provider tags only the public IPs that it makes. An `azure-pip-name` that is \
-          not in the provider's generated form is taken as a public IP that a user made. The \
-          operator runs shared ingress only for ARO-HCP.",
+    why: "The cloud provider tags only the public IPs that list a Service. Where those are not \
+          observed, an `azure-pip-name` that is not in its generated form is taken as a public IP \
+          that a user made. The operator runs shared ingress only for ARO-HCP.",
     fix: "Remove the setting. For your own public IP, set the tags when you create it: \
           `az network public-ip create --ip-tags`.",
     example: "",
-    checks: Checks { service: Some(service), env: Some(env), ..Checks::NONE },
 };
 
-fn service(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
+pub fn service(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
     let Some(value) = &change.value else { return };
-    if Family::BOTH.into_iter().any(|family| change.is_managed(family)) {
+    // In an audit, tags-drift compares the user's public IP, and says more.
+    let is_compared = change.occasion == Occasion::Audit
+        && change.prediction.selected().any(|effect| effect.ip.is_observed());
+    if is_compared || change.prediction.tagged().next().is_some() {
         return;
     }
-    let (reason, effect, fix) = match change.new.why_not_public() {
+    let (reason, effect, fix) = match change.service.why_not_public() {
         Some(reason) => (
             reason,
             "there is no Azure public IP to tag",
@@ -43,7 +44,7 @@ fn service(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
     ));
 }
 
-fn env(change: &EnvChange<'_>, out: &mut Vec<Finding>) {
+pub fn env(change: &EnvChange<'_>, out: &mut Vec<Finding>) {
     if change.new.tags.is_some() && !change.new.shared_ingress {
         out.push(Finding::new(
             &RULE,

@@ -1,8 +1,6 @@
-use super::{Checks, Rule};
 use crate::core::change::EnvChange;
-use crate::core::finding::Finding;
-use crate::core::model::ENV;
-use crate::core::policy::Severity;
+use crate::core::finding::{Finding, Rule, Severity};
+use crate::core::keys::ENV;
 use crate::core::tags::operator_objection;
 
 pub static RULE: Rule = Rule {
@@ -13,19 +11,19 @@ pub static RULE: Rule = Rule {
           whitespace, on a stray comma, and on any type but FirstPartyUsage and RoutingPreference.",
     fix: "Give `SHARED_INGRESS_AZURE_PIP_IP_TAGS` one FirstPartyUsage or RoutingPreference pair, or unset it.",
     example: "wrong: RoutingPreference=Internet,\nright: RoutingPreference=Internet",
-    checks: Checks { env: Some(check), ..Checks::NONE },
 };
 
-fn check(change: &EnvChange<'_>, out: &mut Vec<Finding>) {
+pub fn check(change: &EnvChange<'_>, out: &mut Vec<Finding>) {
     // A Deployment that runs shared ingress is an operator, whatever its name.
     let Some(value) =
         change.value.as_ref().filter(|_| change.is_operator || change.new.shared_ingress)
     else {
         return;
     };
-    let denied = out
-        .iter()
-        .any(|found| change.settings.severity(found.rule, found.minor) == Some(Severity::Deny));
+    let denied = out.iter().any(|found| {
+        change.world.settings.severity(found.rule.id, found.default_severity())
+            == Some(Severity::Deny)
+    });
     if !denied && let Some(objection) = operator_objection(value.raw) {
         let fix = value
             .fix_or(|| "Give it one FirstPartyUsage or RoutingPreference pair, or unset it".into());

@@ -1,8 +1,8 @@
-use super::{Checks, Rule};
 use crate::core::change::ServiceChange;
-use crate::core::finding::Finding;
+use crate::core::finding::{Finding, Rule, Severity};
+use crate::core::keys::Key;
 use crate::core::model::Family;
-use crate::core::policy::Severity;
+use crate::core::settings::Sku;
 use crate::core::tags::ROUTING_PREFERENCE;
 
 pub static RULE: Rule = Rule {
@@ -13,30 +13,26 @@ pub static RULE: Rule = Rule {
           public IPs of a dual-stack Service the same tags. The SKU is known from `--cloud-config`.",
     fix: "Remove RoutingPreference, or serve IPv6 from a second Service without it.",
     example: "wrong: ipFamilies: [IPv4, IPv6]\nright: ipFamilies: [IPv4]",
-    checks: Checks { service: Some(check), ..Checks::NONE },
 };
 
-fn check(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
-    if !change.value.as_ref().is_some_and(|value| value.wanted.has(ROUTING_PREFERENCE)) {
+pub fn check(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
+    let Some(value) = change.value.as_ref().filter(|value| value.wanted.has(ROUTING_PREFERENCE))
+    else {
         return;
-    }
-    let (need, fix) = if change.is_managed(Family::IPv6) {
-        (
-            "IPv4",
-            "Remove RoutingPreference, or set spec.ipFamilyPolicy: SingleStack and spec.ipFamilies: [IPv4]",
-        )
-    } else if change.settings.basic_sku && change.is_managed(Family::IPv4) {
-        (
-            "the Standard SKU",
-            "Remove RoutingPreference, or move the cluster to loadBalancerSku: standard",
-        )
+    };
+    let tags = |family: Family| change.prediction.tagged().any(|effect| effect.ip.family == family);
+    let (need, has, other_fix) = if tags(Family::IPv6) {
+        ("IPv4", "an IPv6", "set spec.ipFamilyPolicy: SingleStack and spec.ipFamilies: [IPv4]")
+    } else if change.world.settings.sku == Some(Sku::Basic) && tags(Family::IPv4) {
+        ("the Standard SKU", "a Basic", "move the cluster to loadBalancerSku: standard")
     } else {
         return;
     };
-    let has = if change.is_managed(Family::IPv6) { "an IPv6" } else { "a Basic" };
-    let fault = format!(
-        "RoutingPreference needs {need}, and Service {} has {has} public IP",
-        change.new.meta.id()
+    let id = change.service.meta.id();
+    let fault = format!("RoutingPreference needs {need}, and Service {id} has {has} public IP");
+    let fix = format!("Remove RoutingPreference, or {other_fix}");
+    let without = value.wanted.without(ROUTING_PREFERENCE).to_value();
+    out.push(
+        Finding::new(&RULE, fault, "Azure would refuse it", fix).suggesting(Key::Tags, &without),
     );
-    out.push(Finding::new(&RULE, fault, "Azure would refuse it", fix));
 }

@@ -1,74 +1,89 @@
-use super::{Checks, Rule};
-use crate::core::change::{ServiceChange, name_addresses};
-use crate::core::finding::Finding;
-use crate::core::model::{Family, Pip, Service};
-use crate::core::policy::Severity;
+use crate::core::change::{Occasion, ServiceChange};
+use crate::core::finding::{Finding, Rule, Severity};
+use crate::core::keys::Key;
+use crate::core::provider::{Effect, Fate};
 use crate::core::tags::TagSet;
-use crate::core::value::Value;
+use crate::core::tags_value::TagsValue;
+use crate::core::text::some_of;
+use crate::core::wording;
 
 pub static RULE: Rule = Rule {
     id: "shared-ip-conflict",
     default: Severity::Deny,
-    summary: "A Service starts to pin another Service's managed address while it asks for other tags.",
-    why: "The cloud provider compares tags before it lists the newcomer on the public IP, so it \
-          deletes the first Service's address. Where the two already share it, or a user made the \
-          public IP, nothing is deleted now and this only warns. It needs `--cluster`.",
+    summary: "A Service asks for other tags on an address that it shares. It denies only where joining \
+          would delete the first Service's address, or overwrite its tags.",
+    why: "The cloud provider compares tags before it lists a newcomer on the public IP, so a \
+          second Service with other tags deletes the first one's address. Among Services that \
+          already share it, nothing is deleted until all but one have left. It needs `--cluster` \
+          or the real public IPs.",
     fix: "Ask for the same tags as the Service that has the address, or leave the annotation out.",
     example: "",
-    checks: Checks { service: Some(check), ..Checks::NONE },
 };
 
-fn check(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
+pub fn check(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
     let Some(value) = &change.value else { return };
-    let conflicts =
-        change.new.pips().filter_map(|(family, pip)| conflict(change, value, family, pip));
+    // In an audit, tags-drift says it of a public IP that is observed.
+    let is_ours =
+        |effect: &&Effect<'_>| !(change.occasion == Occasion::Audit && effect.ip.is_observed());
+    let conflicts = change
+        .prediction
+        .selected()
+        .filter(is_ours)
+        .filter_map(|effect| conflict(change, value, effect));
     out.extend(conflicts.min_by_key(|finding| finding.minor));
 }
 
 fn conflict(
     change: &ServiceChange<'_>,
-    value: &Value<'_>,
-    family: Family,
-    pip: Pip<'_>,
+    value: &TagsValue<'_>,
+    effect: &Effect<'_>,
 ) -> Option<Finding> {
-    let own_address =
-        change.live().filter(|_| change.keeps(family)).and_then(|old| old.address(family));
-    let mut others = change.others(own_address.map_or(pip, Pip::Address));
-    others.retain(|other| other.address(family).is_some());
-    let (other, theirs) = if own_address.is_some() {
-        // One that asks for nothing is content with any tags.
-        others
-            .iter()
-            .filter_map(|other| Some((*other, TagSet::parse(other.tags()?))))
-            .find(|(_, tags)| *tags != value.wanted)?
-    } else {
-        // The Service that the public IP was made for knows its tags best.
-        let rank = |other: &&Service| {
-            (!matches!(other.pip(family), Some(Pip::Own(_))), other.current_value(family).is_none())
-        };
-        let other = others.iter().copied().min_by_key(rank)?;
-        Some((other, other.current_tags(family).unwrap_or_default()))
-            .filter(|(_, tags)| *tags != value.wanted)?
+    let ip = &effect.ip;
+    let is_newcomer = !effect.held && !ip.lists(&change.service.meta);
+    // One that asks for nothing is content with any tags.
+    let rival = effect.sharers.iter().find_map(|other| {
+        Some((*other, TagSet::parse(other.tags()?))).filter(|(_, theirs)| *theirs != value.wanted)
+    });
+    let (outcome, harms) = match effect.fate {
+        Fate::Recreated if is_newcomer && effect.is_guessed() => {
+            ("the cloud provider may delete that Service's address", true)
+        }
+        Fate::Recreated if is_newcomer => {
+            ("the cloud provider would delete that Service's address", true)
+        }
+        Fate::Retagged { .. } if rival.is_some() => {
+            ("the last Service to sync would overwrite the other's tags", is_newcomer)
+        }
+        Fate::Retagged { .. } if is_newcomer => {
+            ("the cloud provider would change the tags for both", false)
+        }
+        Fate::TagsIgnored if ip.is_managed() => {
+            ("nothing is deleted yet, but the address is once the other Services have left", false)
+        }
+        Fate::TagsIgnored | Fate::Kept if rival.is_some() && !ip.is_managed() => {
+            ("the cloud provider sets neither on a public IP that a user made", false)
+        }
+        Fate::Kept if rival.is_some() => ("the address is at risk once this Service leaves", false),
+        _ => return None,
     };
-    let user_assigned = pip.is_user_assigned()
-        || others.iter().any(|other| other.pip(family).is_some_and(Pip::is_user_assigned));
-    let effect = match (user_assigned, own_address.is_some(), change.settings.in_place) {
-        (true, ..) => "the cloud provider sets neither on a public IP that a user made",
-        (_, _, true) => "the last Service to sync would overwrite the other's tags",
-        (_, true, _) => "the cloud provider may delete the address once one of them leaves",
-        _ => "the cloud provider would delete that Service's address",
+    let (others, theirs) = match &rival {
+        Some((other, theirs)) => (wording::services([*other]), theirs.clone()),
+        None if effect.sharers.is_empty() => {
+            (format!("Service {}", some_of(&ip.owners)), ip.tag_set())
+        }
+        None => (wording::services(effect.sharers.iter().copied()), ip.tag_set()),
     };
     let fault = format!(
-        "this asks for {} on {}, which Service {} has with {theirs}",
+        "this asks for {} on {}, which {others} has with {theirs}",
         value.wanted,
-        name_addresses([other.address(family)]),
-        other.meta.id()
+        wording::public_ips([effect])
     );
-    let same = theirs.to_value();
-    let fix = if !theirs.is_empty() && value.offers(&same) {
-        format!("Remove the annotation, or use {}", value.assignment(&same))
+    let (finding, same) =
+        (Finding::new(&RULE, fault, outcome, "").minor(!harms), theirs.to_value());
+    Some(if !theirs.is_empty() && value.offers(&same) {
+        let fix = format!("Remove the annotation, or use {}", value.assignment(&same));
+        Finding { fix, ..finding.suggesting(Key::Tags, &same) }
     } else {
-        format!("Remove {}", value.place())
-    };
-    Some(Finding::new(&RULE, fault, effect, fix).minor(user_assigned || own_address.is_some()))
+        Finding { fix: format!("Remove {}", value.place()), ..finding }
+    })
 }

@@ -1,8 +1,7 @@
-use super::{Checks, Rule};
-use crate::core::change::{EnvChange, ServiceChange, name_addresses};
-use crate::core::finding::Finding;
-use crate::core::model::ENV;
-use crate::core::policy::Severity;
+use crate::core::change::{EnvChange, ServiceChange};
+use crate::core::finding::{Finding, Rule, Severity};
+use crate::core::keys::{ENV, Key};
+use crate::core::wording;
 
 pub static RULE: Rule = Rule {
     id: "tags-retained",
@@ -13,34 +12,37 @@ pub static RULE: Rule = Rule {
           value in `iptag-guard/retained-ip-tags`, so that a later edit is judged against it.",
     fix: "To clear the tags, set the annotation to \"\". That is a change of tags like any other.",
     example: "",
-    checks: Checks { service: Some(service), env: Some(env), ..Checks::NONE },
 };
 
-fn service(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
+pub fn service(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
     if change.value.is_some() || change.old.is_none_or(|old| old.tags().is_none()) {
         return;
     }
-    let kept: Vec<_> = change.kept().collect();
-    if let Some(tags) =
-        kept.first().and_then(|kept| kept.current.as_ref()).filter(|tags| !tags.is_empty())
-    {
-        out.push(Finding::new(
+    let kept = || {
+        change.prediction.tagged().filter(|effect| effect.held && !effect.ip.tag_set().is_empty())
+    };
+    if let Some(first) = kept().next() {
+        let finding = Finding::new(
             &RULE,
             "removing azure-pip-ip-tags does not remove the tags",
-            format!("{} keeps {tags}", name_addresses(kept.iter().map(|kept| kept.address))),
-            "To clear them, set the annotation to \"\" instead",
-        ));
+            format!("{} keeps {}", wording::public_ips(kept()), first.ip.describe_tags()),
+            "To clear them, set the annotation to \"\"",
+        );
+        out.push(finding.suggesting(Key::Tags, ""));
     }
 }
 
-fn env(change: &EnvChange<'_>, out: &mut Vec<Finding>) {
+pub fn env(change: &EnvChange<'_>, out: &mut Vec<Finding>) {
     let was_applied = change.old.is_some_and(|old| old.tags.is_some() && old.shared_ingress);
     if change.is_operator && was_applied && change.new.tags.is_none() {
-        out.push(Finding::new(
-            &RULE,
-            format!("unsetting {ENV} does not remove the tags"),
-            format!("router {} and its public IP keep them", change.settings.router),
-            "To clear them, set the router's azure-pip-ip-tags to \"\"",
-        ));
+        out.push(
+            Finding::new(
+                &RULE,
+                format!("unsetting {ENV} does not remove the tags"),
+                format!("router {} and its public IP keep them", change.world.settings.router),
+                "To clear them, set the router's azure-pip-ip-tags to \"\"",
+            )
+            .suggesting(Key::Tags, ""),
+        );
     }
 }

@@ -1,9 +1,7 @@
-use super::{Checks, Rule};
 use crate::core::correct::nearest_type;
-use crate::core::finding::{Finding, add_some};
-use crate::core::policy::Severity;
+use crate::core::finding::{Finding, Rule, Severity, add_some};
+use crate::core::tags_value::TagsValue;
 use crate::core::text::{brief, quote, shell};
-use crate::core::value::Value;
 
 pub static RULE: Rule = Rule {
     id: "unknown-type",
@@ -15,14 +13,11 @@ pub static RULE: Rule = Rule {
           `service.beta.kubernetes.io/azure-pip-tags`. If Azure has added a type, name it with \
           `--extra-tag-type`.",
     example: "wrong: routingpreference=Internet\nright: RoutingPreference=Internet",
-    checks: Checks { value: Some(check), ..Checks::NONE },
 };
 
-fn check(value: &Value<'_>, out: &mut Vec<Finding>) {
+pub fn check(value: &TagsValue<'_>, out: &mut Vec<Finding>) {
     let settings = value.settings;
-    let unknown =
-        value.pairs().filter(|(kind, _)| settings.tag_types().all(|known| known != *kind));
-    add_some(out, unknown, |(kind, _)| {
+    add_some(out, value.unknown_types(), |kind| {
         let fix = value.fix_or(|| match nearest_type(kind, settings) {
             Some(known) => format!("Write {known}"),
             None => format!(

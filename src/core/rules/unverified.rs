@@ -1,41 +1,40 @@
-use super::{Checks, Rule};
-use crate::core::change::{EnvChange, ServiceChange, name_addresses};
-use crate::core::finding::Finding;
-use crate::core::model::{ENV, EnvValue};
-use crate::core::policy::Severity;
+use crate::core::change::{EnvChange, ServiceChange};
+use crate::core::finding::{Finding, Rule, Severity};
+use crate::core::keys::ENV;
+use crate::core::model::{EnvValue, Meta};
 use crate::core::tags::{TagSet, operator_objection};
-use crate::core::text::quote;
+use crate::core::text::{name, quote};
+use crate::core::wording;
 
 pub static RULE: Rule = Rule {
     id: "unverified",
     default: Severity::Warn,
     summary: "The outcome depends on something that iptag-guard cannot see.",
-    why: "There are three cases. The variable comes from `valueFrom` or `$(VAR)`. The variable \
-          changes while the router is out of sight, without `--cluster`. Or an empty annotation is \
-          added to a live Service with no known tags, whose public IP Azure Policy may have tagged.",
-    fix: "Write the value out, run with `--cluster`, or look at the real tags with `iptag-guard audit`.",
+    why: "The variable comes from `valueFrom` or `$(VAR)`, or Helm values hold a placeholder. Or \
+          the router, or the Services of a protected Namespace, are out of sight without \
+          `--cluster`. Or an empty annotation is added to a live Service with no known tags, whose \
+          public IP Azure Policy may have tagged.",
+    fix: "Write the value out or check the rendered manifests, run with `--cluster`, or look at \
+          the real tags with `--azure`.",
     example: "",
-    checks: Checks { service: Some(service), env: Some(env), ..Checks::NONE },
 };
 
-fn service(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
-    if !change.value.as_ref().is_some_and(|value| value.wanted.is_empty()) {
-        return;
-    }
-    let unknown: Vec<_> =
-        change.kept().filter(|kept| kept.current.is_none()).map(|kept| kept.address).collect();
-    if !unknown.is_empty() {
-        let outcome = if change.settings.in_place { "clear them" } else { "delete it" };
+pub fn service(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
+    let unknown =
+        || change.prediction.tagged().filter(|effect| effect.held && effect.ip.tags.is_none());
+    if change.value.as_ref().is_some_and(|value| value.wanted.is_empty())
+        && unknown().next().is_some()
+    {
         out.push(Finding::new(
             &RULE,
-            format!("azure-pip-ip-tags asks for no tags on {}", name_addresses(unknown)),
-            format!("if Azure Policy has given it any, the cloud provider will {outcome}"),
+            format!("azure-pip-ip-tags asks for no tags on {}", wording::public_ips(unknown())),
+            "if Azure Policy has given it any, that is a change of tags, which can cost the address",
             "Leave the annotation out, or look first with iptag-guard audit",
         ));
     }
 }
 
-fn env(change: &EnvChange<'_>, out: &mut Vec<Finding>) {
+pub fn env(change: &EnvChange<'_>, out: &mut Vec<Finding>) {
     if let Some(EnvValue::Indirect(origin)) = &change.new.tags {
         out.push(Finding::new(
             &RULE,
@@ -45,22 +44,36 @@ fn env(change: &EnvChange<'_>, out: &mut Vec<Finding>) {
         ));
     }
     let (Some(value), Some(old)) = (change.router_write(), change.old) else { return };
+    let is_seen = change.world.view.services.complete || change.router().is_some();
     let same_tags =
         !change.turns_on() && old.literal().is_some_and(|old| TagSet::parse(old) == value.wanted);
-    if !change.sees_router() && !same_tags && operator_objection(value.raw).is_none() {
-        let risk = if change.settings.in_place {
-            "Azure may refuse the new tags"
-        } else {
-            "it may lose its address"
-        };
+    if !is_seen && !same_tags && operator_objection(value.raw).is_none() {
         out.push(Finding::new(
             &RULE,
             format!(
                 "{ENV} changes the tags of router {}, which is out of sight",
-                change.settings.router
+                change.world.settings.router
             ),
-            format!("if the router exists, {risk}"),
+            "if the router exists, it may lose its address or stop syncing",
             "Run iptag-guard with --cluster",
         ));
     }
+}
+
+pub fn placeholder(raw: &str) -> Finding {
+    Finding::new(
+        &RULE,
+        format!("azure-pip-ip-tags is {}, which a later step fills in", quote(raw)),
+        "its value cannot be checked here",
+        "Check the rendered manifests, as in helm template CHART | iptag-guard check -",
+    )
+}
+
+pub fn namespace(namespace: &Meta) -> Finding {
+    Finding::new(
+        &RULE,
+        format!("the Services of protected namespace {} are out of sight", name(&namespace.name)),
+        "if the delete of one is refused, the workloads go and the Namespace hangs",
+        "Run iptag-guard with --cluster",
+    )
 }

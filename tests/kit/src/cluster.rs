@@ -1,4 +1,4 @@
-//! A real etcd and kube-apiserver on loopback. There is no kubelet and no controller.
+//! A real etcd and kube-apiserver on loopback. There is no kubelet, and no controller unless asked for.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::http::{Client, Reply};
+use crate::model::{GROUP, SUBSCRIPTION};
 use crate::pki::Ca;
 use crate::process::{Daemon, Output, free_port, run, tool, tool_folder};
 use crate::webhook::{Webhook, serve};
@@ -103,6 +104,36 @@ impl Cluster {
         self.api_server = Some(server);
     }
 
+    /// The real controllers that empty a deleted Namespace and collect garbage.
+    pub fn start_controllers(&self) -> Daemon {
+        Daemon::start(
+            Command::new(self.programs.join("kube-controller-manager"))
+                .current_dir(&self.folder)
+                .args([
+                    "--kubeconfig=admin",
+                    "--controllers=namespace,garbagecollector",
+                    "--leader-elect=false",
+                    "--secure-port=0",
+                ]),
+        )
+    }
+
+    /// A Node whose providerID names the model's subscription and resource group.
+    pub fn add_node(&self) {
+        let id = format!(
+            "azure:///subscriptions/{SUBSCRIPTION}/resourcegroups/{GROUP}/providers/Microsoft.Compute/virtualMachines/0"
+        );
+        self.call(
+            "POST",
+            "/api/v1/nodes",
+            &json!({"metadata": {"name": "node"}, "spec": {"providerID": id}}),
+        );
+    }
+
+    pub fn port(&self) -> u16 {
+        self.url.rsplit(':').next().and_then(|port| port.parse().ok()).expect("a port")
+    }
+
     pub fn stop_api_server(&mut self) {
         self.api_server = None;
     }
@@ -193,7 +224,11 @@ impl Cluster {
 
     /// Starts a webhook that may read this cluster, and registers it.
     pub fn guard(&self, binary: impl AsRef<OsStr>, flags: &[&str]) -> Webhook {
-        let webhook = Webhook::start(self.aim(serve(binary)).args(flags));
+        self.guard_with(self.aim(serve(binary)).args(flags))
+    }
+
+    pub fn guard_with(&self, command: &mut Command) -> Webhook {
+        let webhook = Webhook::start(command);
         self.register(webhook.port, &webhook.ca);
         self.wait_until_called(&webhook);
         webhook
@@ -224,7 +259,7 @@ impl Cluster {
     }
 
     /// The API server takes up a configuration a moment after it is stored.
-    fn wait_until_called(&self, webhook: &Webhook) {
+    pub fn wait_until_called(&self, webhook: &Webhook) {
         let calls = |route: &str| webhook.count(&format!("reviews_total{{route=\"{route}\""));
         let probe = objects::operator(Some(crate::ROUTING));
         let tagged = objects::service("probe", Some(crate::ROUTING));

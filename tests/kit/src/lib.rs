@@ -10,6 +10,7 @@
     reason = "test support fails by panicking"
 )]
 
+pub mod arm;
 pub mod cluster;
 pub mod http;
 pub mod model;
@@ -25,6 +26,12 @@ use std::time::{Duration, Instant};
 pub const TAGS: &str = "service.beta.kubernetes.io/azure-pip-ip-tags";
 pub const ENV: &str = "SHARED_INGRESS_AZURE_PIP_IP_TAGS";
 pub const ACKNOWLEDGE: &str = "iptag-guard/allow-change-to";
+pub const RELEASE: &str = "iptag-guard/allow-release";
+pub const PROTECT: &str = "iptag-guard/protect";
+pub const IGNORE: &str = "iptag-guard/ignore";
+pub const INTERNAL: &str = "service.beta.kubernetes.io/azure-load-balancer-internal";
+pub const PIN: &str = "service.beta.kubernetes.io/azure-load-balancer-ipv4";
+pub const PIP_NAME: &str = "service.beta.kubernetes.io/azure-pip-name";
 pub const RETAINED: &str = "iptag-guard/retained-ip-tags";
 pub const ROUTING: &str = "RoutingPreference=Internet";
 pub const NON_PROD: &str = "FirstPartyUsage=/NonProd";
@@ -38,6 +45,13 @@ pub fn repo(path: &str) -> PathBuf {
         .nth(2)
         .expect("the kit is in tests/kit")
         .join(path)
+}
+
+/// The lines of `tests/cases/NAME.jsonl`.
+pub fn cases(name: &str) -> Vec<serde_json::Value> {
+    let text = std::fs::read_to_string(repo(&format!("tests/cases/{name}.jsonl")))
+        .expect("a file of cases");
+    text.lines().map(|line| serde_json::from_str(line).expect("JSON")).collect()
 }
 
 /// Polls until `probe` has a value. The deadline only ends a failing test, and measures nothing.

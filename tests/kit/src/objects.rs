@@ -40,6 +40,14 @@ fn deployment(env: &Value) -> Value {
     })
 }
 
+/// A Gateway in `shop` that gives its Service these annotations.
+pub fn gateway(annotations: &Value) -> Value {
+    json!({
+        "apiVersion": "gateway.networking.k8s.io/v1", "kind": "Gateway", "metadata": {"name": "edge", "namespace": "shop"},
+        "spec": {"gatewayClassName": "istio", "infrastructure": {"annotations": annotations}},
+    })
+}
+
 pub fn status<T: AsRef<str>>(addresses: impl IntoIterator<Item = T>) -> Value {
     let ingress: Value =
         addresses.into_iter().map(|address| json!({"ip": address.as_ref()})).collect();
@@ -76,8 +84,12 @@ pub fn live(tags: &str) -> Value {
 }
 
 pub fn review(old: Option<&Value>, new: &Value) -> Value {
-    let (group, resource) =
-        if new["kind"] == "Deployment" { ("apps", "deployments") } else { ("", "services") };
+    let group = new["apiVersion"]
+        .as_str()
+        .and_then(|version| version.split_once('/'))
+        .unwrap_or_default()
+        .0;
+    let resource = format!("{}s", new["kind"].as_str().unwrap_or_default().to_lowercase());
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
         "uid": "review-1",
         "kind": {"group": group, "version": "v1", "kind": new["kind"]},
@@ -86,6 +98,17 @@ pub fn review(old: Option<&Value>, new: &Value) -> Value {
         "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
         "userInfo": {"username": "admin"}, "object": new, "oldObject": old, "dryRun": false,
     }})
+}
+
+pub fn delete_review(old: &Value) -> Value {
+    let mut review = review(Some(old), old);
+    (review["request"]["operation"], review["request"]["object"]) = ("DELETE".into(), Value::Null);
+    review
+}
+
+/// A create, an update or a delete.
+pub fn any_review(old: Option<&Value>, new: Option<&Value>) -> Value {
+    new.map_or_else(|| delete_review(old.expect("an object")), |new| review(old, new))
 }
 
 /// The rules that deny and the rules that warn in a reply's `response`, each sorted.

@@ -57,6 +57,8 @@ impl Ca {
             ["localhost", "127.0.0.1", "::1", SERVICE_NAME].map(String::from),
         )
         .expect("valid names");
+        // Python refuses a certificate without it.
+        params.use_authority_key_identifier_extension = true;
         params.not_after = rcgen::date_time_ymd(year, 1, 1);
         let certificate = params
             .signed_by(&KeyPair::from_pem(key).expect("a key"), &self.0)

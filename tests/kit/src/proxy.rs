@@ -1,7 +1,8 @@
 //! Stands in for kube-proxy: each new connection goes to the next endpoint, and stays there.
 
-use std::io;
+use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
@@ -15,6 +16,8 @@ struct State {
     endpoints: Vec<u16>,
     /// Each client, and the thread that reads from it.
     clients: Vec<(TcpStream, JoinHandle<()>)>,
+    /// Shared by the connections that are open now.
+    is_silent: Arc<AtomicBool>,
 }
 
 impl Proxy {
@@ -36,6 +39,11 @@ impl Proxy {
         self.state.lock().expect("no panic").endpoints = ports.into();
     }
 
+    /// The open connections pass nothing on any more, as when a NAT forgets them. New ones work.
+    pub fn silence(&self) {
+        std::mem::take(&mut self.state.lock().expect("no panic").is_silent).store(true, Relaxed);
+    }
+
     /// Closes the open connections, so that the next requests need new handshakes.
     /// No request may be in flight.
     pub fn disconnect(&self) {
@@ -53,16 +61,26 @@ fn connect(state: &Mutex<State>, client: &TcpStream) -> io::Result<()> {
     let port = *state.endpoints.first().ok_or(io::ErrorKind::ConnectionRefused)?;
     state.endpoints.rotate_left(1);
     let server = TcpStream::connect(("127.0.0.1", port))?;
-    forward(&server, client)?;
-    state.clients.push((client.try_clone()?, forward(client, &server)?));
+    forward(&server, client, Arc::clone(&state.is_silent))?;
+    let reader = forward(client, &server, Arc::clone(&state.is_silent))?;
+    state.clients.push((client.try_clone()?, reader));
     Ok(())
 }
 
-fn forward(from: &TcpStream, to: &TcpStream) -> io::Result<JoinHandle<()>> {
+fn forward(
+    from: &TcpStream,
+    to: &TcpStream,
+    is_silent: Arc<AtomicBool>,
+) -> io::Result<JoinHandle<()>> {
     let (mut from, mut to) = (from.try_clone()?, to.try_clone()?);
     to.set_nodelay(true)?;
     Ok(thread::spawn(move || {
-        _ = io::copy(&mut from, &mut to);
-        _ = to.shutdown(Shutdown::Write);
+        let mut buffer = vec![0; 16 << 10];
+        while let Ok(length @ 1..) = from.read(&mut buffer)
+            && (is_silent.load(Relaxed) || to.write_all(&buffer[..length]).is_ok())
+        {}
+        if !is_silent.load(Relaxed) {
+            _ = to.shutdown(Shutdown::Write);
+        }
     }))
 }

@@ -1,43 +1,56 @@
-//! Azure's public IPs, and what the cloud provider does to them when it syncs a Service.
+//! Azure's public IPs: what it stores, what it refuses, and how it lists them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-type Tags = BTreeMap<String, String>;
+pub const SUBSCRIPTION: &str = "00000000-0000-0000-0000-000000000000";
+pub const GROUP: &str = "nodes";
+pub const CLUSTER: &str = "demo";
+pub const OWNERS: &str = "k8s-azure-service";
+
+pub type Tags = BTreeMap<String, String>;
+/// The resource group and the name, in lower case.
+pub type Id = (String, String);
 
 #[derive(Clone, Debug)]
 pub struct PublicIp {
+    pub name: String,
     pub address: String,
     pub tags: Tags,
-    /// The Services listed on it. With none, a user made it.
-    pub services: BTreeSet<String>,
+    pub resource_tags: Tags,
+}
+
+/// One entry of the load balancer, and the Services that have rules on it.
+#[derive(Clone, Debug)]
+pub struct Frontend {
+    pub ip: Id,
+    pub services: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Azure {
     pub in_place: bool,
-    pub public_ips: BTreeMap<String, PublicIp>,
-    /// The addresses that were deleted because their tags differed.
-    pub lost_to_tags: Vec<String>,
-    allocated: u16,
+    /// The value of FirstPartyUsage that Azure Policy gives a new public IP without one.
+    pub policy: Option<String>,
+    pub public_ips: BTreeMap<Id, PublicIp>,
+    pub frontends: BTreeMap<String, Frontend>,
+    /// The addresses that are gone, in order.
+    pub deleted: Vec<String>,
+    /// What the provider last synced of each Service in a cluster, by UID, and whether that worked.
+    pub(super) synced: BTreeMap<String, (Value, bool)>,
+    pub(super) allocated: u16,
 }
 
-fn annotation<'a>(service: &'a Value, name: &str) -> Option<&'a str> {
-    service["metadata"]["annotations"][format!("service.beta.kubernetes.io/azure-{name}")].as_str()
+pub fn parse_tags(raw: &str) -> Tags {
+    let pairs = raw.split(',').filter_map(|pair| match pair.split('=').collect::<Vec<_>>()[..] {
+        [kind, value] => Some((kind.trim().into(), value.trim().into())),
+        _ => None,
+    });
+    pairs.collect()
 }
 
-fn wanted_tags(service: &Value) -> Option<Tags> {
-    let mut tags = Tags::new();
-    for pair in annotation(service, "pip-ip-tags")?.split(',') {
-        if let [kind, value] = pair.split('=').collect::<Vec<_>>()[..] {
-            tags.insert(kind.trim().into(), value.trim().into());
-        }
-    }
-    Some(tags)
-}
-
-fn validate(tags: &Tags, v6: bool) -> Result<(), String> {
+pub(super) fn validate(tags: &Tags, v6: bool) -> Result<(), String> {
     for (kind, value) in tags {
         match kind.as_str() {
             "RoutingPreference" if tags.len() > 1 => {
@@ -51,129 +64,104 @@ fn validate(tags: &Tags, v6: bool) -> Result<(), String> {
     Ok(())
 }
 
+impl PublicIp {
+    /// The Services listed on it. With none, it is a user's.
+    pub fn owners(&self) -> Vec<String> {
+        let list = self.resource_tags.get(OWNERS).map_or("", String::as_str);
+        list.split(',').filter(|owner| !owner.is_empty()).map(String::from).collect()
+    }
+
+    pub(super) fn set_owners(&mut self, owners: &[String]) {
+        self.resource_tags.insert(OWNERS.into(), owners.join(","));
+        self.resource_tags.insert("k8s-azure-cluster-name".into(), CLUSTER.into());
+    }
+
+    pub fn is_v6(&self) -> bool {
+        self.address.contains(':')
+    }
+}
+
 impl Azure {
     pub fn new(in_place: bool) -> Self {
         Self { in_place, ..Self::default() }
     }
 
+    /// A public IP of the user's own.
+    pub fn add(&mut self, group: &str, name: &str, address: &str) -> &mut PublicIp {
+        let ip = PublicIp {
+            name: name.into(),
+            address: address.into(),
+            tags: Tags::new(),
+            resource_tags: Tags::new(),
+        };
+        self.public_ips
+            .entry((group.to_lowercase(), name.to_lowercase()))
+            .insert_entry(ip)
+            .into_mut()
+    }
+
     /// The public IP that lists `namespace/name`.
     pub fn ip_of(&self, service: &str) -> &PublicIp {
-        self.public_ips.values().find(|ip| ip.services.contains(service)).expect("a public IP")
+        self.public_ips
+            .values()
+            .find(|ip| ip.owners().iter().any(|owner| owner == service))
+            .expect("a public IP")
     }
 
-    /// The addresses for the Service's status, or why the sync failed.
-    pub fn sync(&mut self, service: &Value) -> Result<Vec<String>, String> {
-        let text = |pointer: &str| service.pointer(pointer).and_then(Value::as_str).unwrap_or("");
-        let id = format!("{}/{}", text("/metadata/namespace"), text("/metadata/name"));
-        let is_balancer =
-            text("/spec/type") == "LoadBalancer" && service["spec"]["loadBalancerClass"].is_null();
-        let is_internal = annotation(service, "load-balancer-internal") == Some("true");
-        let families = service["spec"]["ipFamilies"]
-            .as_array()
-            .filter(|_| is_balancer && !is_internal)
-            .cloned()
-            .unwrap_or_default();
-        let selected = families
+    /// The addresses that carry the traffic of `namespace/name`.
+    pub fn serving(&self, service: &str) -> Vec<String> {
+        let frontends = self
+            .frontends
+            .values()
+            .filter(|frontend| frontend.services.iter().any(|user| user == service));
+        frontends.map(|frontend| self.public_ips[&frontend.ip].address.clone()).collect()
+    }
+
+    /// The managed addresses that are attached to nothing.
+    pub fn orphaned(&self) -> Vec<String> {
+        let loose = self
+            .public_ips
             .iter()
-            .map(|family| self.select(service, family == "IPv6", families.len() == 2));
-        let selected: Vec<(String, bool, bool)> = selected.collect::<Result<_, _>>()?;
-        let wanted = wanted_tags(service);
-
-        // Deleting comes first, before the Service is listed on anything and before Azure has a say.
-        self.public_ips.retain(|name, ip| {
-            if selected.iter().all(|(chosen, ..)| chosen != name) {
-                return !(ip.services.remove(&id) && ip.services.is_empty());
-            }
-            let doomed = !self.in_place
-                && ip.services.len() == 1
-                && wanted.as_ref().is_some_and(|tags| *tags != ip.tags);
-            self.lost_to_tags.extend(doomed.then(|| ip.address.clone()));
-            !doomed
-        });
-        if is_balancer && is_internal {
-            return Ok(vec!["10.0.0.4".into()]);
-        }
-        selected
-            .iter()
-            .map(|(name, v6, must_exist)| self.ensure(name, *v6, *must_exist, &id, wanted.as_ref()))
-            .collect()
+            .filter(|(id, ip)| !ip.owners().is_empty() && self.frontend_of(id).is_none());
+        loose.map(|(_, ip)| ip.address.clone()).collect()
     }
 
-    /// The name of one family's public IP, that family, and whether it must exist already.
-    fn select(
-        &self,
-        service: &Value,
-        v6: bool,
-        dual_stack: bool,
-    ) -> Result<(String, bool, bool), String> {
-        let set = |name: &str| annotation(service, name).filter(|value| !value.is_empty());
-        let second = v6 && dual_stack;
-        if let Some(name) = set(if second { "pip-name-ipv6" } else { "pip-name" }) {
-            return Ok((name.into(), v6, true));
-        }
-        let prefix = set(if second { "pip-prefix-id-ipv6" } else { "pip-prefix-id" });
-        let in_spec = service["spec"]["loadBalancerIP"]
-            .as_str()
-            .filter(|address| address.contains(':') == v6);
-        if let (None, Some(address)) =
-            (prefix, set(if v6 { "load-balancer-ipv6" } else { "load-balancer-ipv4" }).or(in_spec))
-        {
-            let (name, _) = self
-                .public_ips
-                .iter()
-                .find(|(_, ip)| ip.address == address)
-                .ok_or(format!("no public IP has {address}"))?;
-            return Ok((name.clone(), v6, true));
-        }
-        let uid = service["metadata"]["uid"].as_str().expect("a stored Service").replace('-', "");
-        let parts = [
-            Some(&*format!("kubernetes-a{}", &uid[..31])),
-            prefix.and_then(|id| id.rsplit('/').next()),
-            second.then_some("IPv6"),
-        ]
-        .map(|part| part.map(String::from));
-        Ok((parts.into_iter().flatten().collect::<Vec<_>>().join("-"), v6, false))
+    fn frontend_of(&self, id: &Id) -> Option<&String> {
+        self.frontends.iter().find(|(_, frontend)| frontend.ip == *id).map(|(name, _)| name)
     }
 
-    fn ensure(
-        &mut self,
-        name: &str,
-        v6: bool,
-        must_exist: bool,
-        service: &str,
-        wanted: Option<&Tags>,
-    ) -> Result<String, String> {
-        let Some(ip) = self.public_ips.get_mut(name) else {
-            if must_exist {
-                return Err(format!("public IP {name} does not exist"));
-            }
-            let tags = wanted.cloned().unwrap_or_default();
-            validate(&tags, v6)?;
-            self.allocated += 1;
-            let address = if v6 {
-                format!("2001:db8::{:x}", self.allocated)
-            } else {
-                format!("203.0.113.{}", self.allocated)
-            };
-            self.public_ips.insert(
-                name.into(),
-                PublicIp { address: address.clone(), tags, services: [service.into()].into() },
-            );
-            return Ok(address);
+    /// The public IPs of one group, or all, as ARM gives them.
+    pub fn listing(&self, only: Option<&str>) -> Vec<Value> {
+        let network = |group: &str| {
+            format!(
+                "/subscriptions/{SUBSCRIPTION}/resourceGroups/{group}/providers/Microsoft.Network"
+            )
         };
-        if !ip.services.is_empty() {
-            ip.services.insert(service.into());
-            if let Some(tags) = wanted.filter(|tags| self.in_place && **tags != ip.tags) {
-                validate(tags, v6)?;
-                if ["RoutingPreference", "NetworkDomain"]
-                    .iter()
-                    .any(|kind| tags.get(*kind) != ip.tags.get(*kind))
-                {
-                    return Err("Azure changes only FirstPartyUsage in place".into());
-                }
-                ip.tags = tags.clone();
+        let listed = self
+            .public_ips
+            .iter()
+            .filter(|((group, _), _)| only.is_none_or(|only| only.eq_ignore_ascii_case(group)));
+        let describe = |(id, ip): (&Id, &PublicIp)| {
+            let tags: Value =
+                ip.tags.iter().map(|(kind, tag)| json!({"ipTagType": kind, "tag": tag})).collect();
+            let mut whole = json!({
+                "id": format!("{}/publicIPAddresses/{}", network(&id.0), ip.name), "name": ip.name,
+                "type": "Microsoft.Network/publicIPAddresses", "location": "westeurope", "tags": ip.resource_tags,
+                "sku": {"name": "Standard", "tier": "Regional"}, "zones": ["1", "2", "3"],
+                "properties": {
+                    "provisioningState": "Succeeded", "ipAddress": ip.address, "ipTags": tags, "idleTimeoutInMinutes": 4,
+                    "publicIPAddressVersion": if ip.is_v6() { "IPv6" } else { "IPv4" }, "publicIPAllocationMethod": "Static",
+                },
+            });
+            if let Some(frontend) = self.frontend_of(id) {
+                let id = format!(
+                    "{}/loadBalancers/{CLUSTER}/frontendIPConfigurations/{frontend}",
+                    network(GROUP)
+                );
+                whole["properties"]["ipConfiguration"] = json!({"id": id});
             }
-        }
-        Ok(ip.address.clone())
+            whole
+        };
+        listed.map(describe).collect()
     }
 }

@@ -1,0 +1,72 @@
+//! What was done about a finding, in the words of each trace that it leaves.
+
+use crate::core::policy::{Excuse, Verdict};
+
+/// From the gravest down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Action {
+    Denied,
+    WouldDeny,
+    Ignored,
+    Acknowledged,
+    Repaired,
+    Warned,
+}
+
+impl Action {
+    pub const ALL: [Self; 6] = [
+        Self::Denied,
+        Self::WouldDeny,
+        Self::Ignored,
+        Self::Acknowledged,
+        Self::Repaired,
+        Self::Warned,
+    ];
+
+    pub fn of(verdict: &Verdict) -> Self {
+        match verdict.excuse {
+            _ if verdict.denies() => Self::Denied,
+            Some(Excuse::WarnMode) => Self::WouldDeny,
+            Some(Excuse::Ignored) => Self::Ignored,
+            Some(Excuse::Acknowledged | Excuse::Kept) => Self::Acknowledged,
+            Some(Excuse::Repair) => Self::Repaired,
+            _ => Self::Warned,
+        }
+    }
+
+    /// The actions that took effect and must be accounted for. A denial voids every exception.
+    pub fn taken(verdicts: &[Verdict]) -> impl Iterator<Item = Self> {
+        let is_denied = verdicts.iter().any(Verdict::denies);
+        let counts = move |action: &Self| {
+            if is_denied { *action == Self::Denied } else { *action != Self::Warned }
+        };
+        Self::ALL
+            .into_iter()
+            .filter(counts)
+            .filter(|action| action.among(verdicts).next().is_some())
+    }
+
+    pub fn among(self, verdicts: &[Verdict]) -> impl Iterator<Item = &Verdict> + Clone {
+        verdicts.iter().filter(move |verdict| Self::of(verdict) == self)
+    }
+
+    /// As a metric's label, a key of the audit log, a log message and an Event's reason.
+    pub const fn names(self) -> [&'static str; 4] {
+        match self {
+            Self::Denied => ["denied", "denied", "denied", "Denied"],
+            Self::WouldDeny => ["would_deny", "would-deny", "would be denied", "WouldDeny"],
+            Self::Ignored => ["ignored", "ignored", "ignored", "Ignored"],
+            Self::Acknowledged => ["acknowledged", "acknowledged", "acknowledged", "Acknowledged"],
+            Self::Repaired => ["repaired", "repaired", "repaired", "Repaired"],
+            Self::Warned => ["warned", "warned", "warned", "Warned"],
+        }
+    }
+}
+
+/// The distinct rules of `verdicts`, with commas between them.
+pub fn rule_ids<'a>(verdicts: impl Iterator<Item = &'a Verdict>) -> String {
+    let mut ids: Vec<&str> = verdicts.map(|verdict| verdict.finding.rule.id).collect();
+    ids.sort_unstable();
+    ids.dedup();
+    ids.join(",")
+}

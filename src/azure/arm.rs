@@ -1,0 +1,192 @@
+//! One call to ARM: its token, retries and errors.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use backon::{BackoffBuilder, ExponentialBuilder};
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
+use reqwest::{Certificate, Client, Method, Response, StatusCode, Url};
+use serde_json::Value;
+
+use super::cloud::Cloud;
+use super::credential::Tokens;
+use crate::core::text;
+
+const CALL_TIME: Duration = Duration::from_secs(30);
+const ATTEMPTS: usize = 6;
+const LONGEST_WAIT: Duration = Duration::from_mins(5);
+const MAX_REPLY_BYTES: usize = 64 << 20;
+
+pub struct Options {
+    pub endpoint: Url,
+    /// Trusted besides the system's CAs, in DER.
+    pub cas: Vec<Vec<u8>>,
+    pub managed_identity: bool,
+}
+
+pub struct Arm {
+    endpoint: Url,
+    http: Client,
+    cloud: Option<Cloud>,
+    tokens: Tokens,
+}
+
+/// What a call needs, to be named if it is refused.
+#[derive(Clone, Copy)]
+pub(super) struct Permission<'a> {
+    pub action: &'a str,
+    pub scope: &'a str,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(super) struct Refusal {
+    /// ARM's own, such as `ResourceGroupNotFound`.
+    pub code: String,
+    message: String,
+}
+
+impl Arm {
+    pub fn new(Options { endpoint, cas, managed_identity }: Options) -> anyhow::Result<Self> {
+        let cas: Vec<Certificate> =
+            cas.iter().map(|der| Certificate::from_der(der)).collect::<Result<_, _>>()?;
+        let http = Client::builder()
+            // A redirect could take a secret to another origin.
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(CALL_TIME)
+            .user_agent(concat!("iptag-guard/", env!("CARGO_PKG_VERSION")))
+            .tls_certs_merge(cas)
+            .build()
+            .context("cannot set up TLS for Azure")?;
+        let mut tokens = Tokens::default();
+        tokens.managed_identity = managed_identity;
+        Ok(Self { endpoint, http, cloud: None, tokens })
+    }
+
+    /// The URL of the path with these segments, at the version that `version` picks.
+    pub(super) async fn url(
+        &mut self,
+        path: &[&str],
+        version: fn(&Cloud) -> &'static str,
+    ) -> anyhow::Result<Url> {
+        let cloud = match self.cloud.take() {
+            Some(cloud) => cloud,
+            None => Cloud::of(&self.endpoint, &self.http)
+                .await
+                .with_context(|| format!("cannot reach {}", self.endpoint))?,
+        };
+        let mut url = self.endpoint.clone();
+        url.path_segments_mut()
+            .ok()
+            .context("the endpoint has no path")?
+            .pop_if_empty()
+            .extend(path);
+        url.query_pairs_mut().append_pair("api-version", version(self.cloud.insert(cloud)));
+        Ok(url)
+    }
+
+    pub(super) async fn call(
+        &mut self,
+        method: Method,
+        url: &Url,
+        body: Option<&Value>,
+        needs: Permission<'_>,
+    ) -> anyhow::Result<Vec<u8>> {
+        let result = self.call_with_retries(method, url, body, needs).await;
+        result.map_err(|error| {
+            let code = error
+                .downcast_ref::<Refusal>()
+                .map(|refusal| refusal.code.clone())
+                .unwrap_or_default();
+            let message =
+                text::visible(&self.tokens.redact(&format!("{error:#}")), 1500).into_owned();
+            Refusal { code, message }.into()
+        })
+    }
+
+    async fn call_with_retries(
+        &mut self,
+        method: Method,
+        url: &Url,
+        body: Option<&Value>,
+        needs: Permission<'_>,
+    ) -> anyhow::Result<Vec<u8>> {
+        let origin = url.origin();
+        ensure!(
+            origin == self.endpoint.origin(),
+            "ARM links to another origin, {}, which gets no token",
+            origin.ascii_serialization()
+        );
+        let cloud = self.cloud.as_ref().context("no URL has been made")?;
+        let mut delays = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(500))
+            .with_max_times(ATTEMPTS - 1)
+            .build();
+        let mut may_renew = true;
+        loop {
+            let mut request = self
+                .http
+                .request(method.clone(), url.clone())
+                .bearer_auth(self.tokens.get(cloud, &self.http).await?);
+            if let Some(body) = body {
+                request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
+            }
+            let reply =
+                request.send().await.with_context(|| format!("cannot reach {}", self.endpoint))?;
+            let status = reply.status();
+            let asked = reply
+                .headers()
+                .get(RETRY_AFTER)
+                .and_then(|value| value.to_str().ok()?.parse().ok())
+                .map(Duration::from_secs);
+            let bytes = read_body(reply).await?;
+            let may_pass = matches!(status.as_u16(), 408 | 429 | 500 | 502..=504);
+            if status.is_success() {
+                return Ok(bytes);
+            } else if status == StatusCode::UNAUTHORIZED && std::mem::take(&mut may_renew) {
+                self.tokens.discard();
+            } else if let Some(delay) = delays
+                .next()
+                .map(|own| asked.unwrap_or(own))
+                .filter(|delay| may_pass && *delay <= LONGEST_WAIT)
+            {
+                tokio::time::sleep(delay).await;
+            } else {
+                return Err(refusal(status, &bytes, needs).into());
+            }
+        }
+    }
+}
+
+async fn read_body(mut reply: Response) -> anyhow::Result<Vec<u8>> {
+    let announced = reply.content_length().and_then(|length| usize::try_from(length).ok());
+    let mut bytes = Vec::with_capacity(announced.unwrap_or(0).min(MAX_REPLY_BYTES));
+    while let Some(chunk) = reply.chunk().await.context("ARM's reply was cut off")? {
+        bytes.extend_from_slice(&chunk);
+        ensure!(
+            bytes.len() <= MAX_REPLY_BYTES,
+            "ARM's reply is larger than {} MiB",
+            MAX_REPLY_BYTES >> 20
+        );
+    }
+    Ok(bytes)
+}
+
+fn refusal(
+    status: StatusCode,
+    body: &[u8],
+    Permission { action, scope }: Permission<'_>,
+) -> Refusal {
+    let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    let [code, said] =
+        ["code", "message"].map(|key| body["error"][key].as_str().unwrap_or_default());
+    let lead = if status == StatusCode::FORBIDDEN {
+        format!("missing permission {action} on scope {scope}")
+    } else {
+        format!("{action} on {scope} failed")
+    };
+    Refusal {
+        code: code.into(),
+        message: format!("{lead}: ARM answered {} {code}: {said}", status.as_u16()),
+    }
+}

@@ -1,0 +1,9 @@
+//! Talks to Azure Resource Manager. Nothing here runs without `--azure`.
+
+mod arm;
+mod cloud;
+mod credential;
+mod read;
+
+pub use arm::{Arm, Options};
+pub use read::Scope;

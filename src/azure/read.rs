@@ -1,0 +1,232 @@
+//! The listings that are read from ARM, and its one write.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::{Context, anyhow, ensure};
+use reqwest::{Method, Url};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use super::arm::{Arm, Permission, Refusal};
+use super::cloud::Cloud;
+use crate::core::azure::{Details, Listing, LoadBalancer, Operation, PublicIp, ResourceKind};
+use crate::core::model::Service;
+use crate::core::settings::Settings;
+use crate::input::azure::{Item, read_item};
+
+/// Reads draw on a bucket of 250, so a refresh must stay well below that.
+const MOST_GROUPS: usize = 50;
+const MOST_PAGES: usize = 10_000;
+
+/// Where a cluster's resources are.
+#[derive(Clone)]
+pub struct Scope {
+    pub subscription: String,
+    /// Without it, the whole subscription is read.
+    pub group: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a page of resources")]
+struct Page<'a> {
+    #[serde(borrow)]
+    value: Vec<&'a RawValue>,
+    next_link: Option<String>,
+}
+
+impl Scope {
+    /// From the settings, and what they lack from the Nodes.
+    pub async fn find(
+        settings: &Settings,
+        from_nodes: Option<impl Future<Output = anyhow::Result<(String, String)>>>,
+    ) -> anyhow::Result<Self> {
+        const ADVICE: &str = "give --azure-subscription and --azure-resource-group";
+        let (mut subscription, mut group) = (settings.subscription.clone(), settings.group.clone());
+        if let Some(from_nodes) = from_nodes.filter(|_| subscription.is_none() || group.is_none()) {
+            let (own_subscription, own_group) =
+                from_nodes.await.map_err(|cause| anyhow!("{cause:#}; {ADVICE}"))?;
+            subscription.get_or_insert(own_subscription);
+            group.get_or_insert(own_group);
+        }
+        Ok(Self {
+            subscription: subscription
+                .with_context(|| format!("{ADVICE}, or --cloud-config, or --cluster"))?,
+            group,
+        })
+    }
+
+    pub fn of_balancers(&self, settings: &Settings) -> Self {
+        Self {
+            group: settings.balancer_group.clone().or_else(|| self.group.clone()),
+            ..self.clone()
+        }
+    }
+
+    /// The other groups that these Services name, as far as Azure could have one of that name.
+    pub fn named_groups<'a>(&self, services: impl Iterator<Item = &'a Service>) -> Vec<String> {
+        let Some(own) = &self.group else { return Vec::new() };
+        let is_name = |group: &&str| {
+            group.len() <= 90
+                && !group.ends_with('.')
+                && group.chars().all(|c| c.is_alphanumeric() || "-_.()".contains(c))
+        };
+        let named = services
+            .filter(|service| service.is_balanced())
+            .filter_map(Service::group)
+            .filter(is_name);
+        let mut groups: BTreeSet<String> = named.map(str::to_lowercase).collect();
+        groups.remove(&own.to_lowercase());
+        groups.into_iter().take(MOST_GROUPS).collect()
+    }
+}
+
+impl Arm {
+    /// Those of the cluster's group and of `others`. Each of the others that cannot be read gives an
+    /// error, and is left out of the listing.
+    pub async fn public_ips(
+        &mut self,
+        scope: &Scope,
+        others: &[String],
+    ) -> anyhow::Result<(Listing<PublicIp>, Vec<anyhow::Error>)> {
+        let (mut listing, mut errors) = (Listing::default(), Vec::new());
+        self.add(&mut listing, &scope.subscription, scope.group.as_deref(), ResourceKind::PublicIp)
+            .await?;
+        for group in others {
+            match self
+                .add(&mut listing, &scope.subscription, Some(group), ResourceKind::PublicIp)
+                .await
+            {
+                // A group that does not exist has no public IPs, which is worth knowing.
+                Err(error)
+                    if error
+                        .downcast_ref()
+                        .is_some_and(|Refusal { code, .. }| code == "ResourceGroupNotFound") =>
+                {
+                    listing
+                        .coverage
+                        .whole
+                        .insert((scope.subscription.to_lowercase(), group.clone()));
+                }
+                result => errors.extend(result.err()),
+            }
+        }
+        listing.items.shrink_to_fit();
+        Ok((listing, errors))
+    }
+
+    pub async fn load_balancers(&mut self, scope: &Scope) -> anyhow::Result<Listing<LoadBalancer>> {
+        let mut listing = Listing::default();
+        self.add(
+            &mut listing,
+            &scope.subscription,
+            scope.group.as_deref(),
+            ResourceKind::LoadBalancer,
+        )
+        .await?;
+        Ok(listing)
+    }
+
+    pub async fn operations(
+        &mut self,
+        subscription: &str,
+        group: &str,
+        deployment: &str,
+    ) -> anyhow::Result<Vec<Operation>> {
+        let path = [
+            "subscriptions",
+            subscription,
+            "resourceGroups",
+            group,
+            "deployments",
+            deployment,
+            "operations",
+        ];
+        let url = self.url(&path, Cloud::resources_version).await?;
+        let scope = format!("/{}", path[..4].join("/"));
+        self.pages(
+            url,
+            Permission { action: "Microsoft.Resources/deployments/operations/read", scope: &scope },
+        )
+        .await
+    }
+
+    async fn add<T: Item>(
+        &mut self,
+        listing: &mut Listing<T>,
+        subscription: &str,
+        group: Option<&str>,
+        kind: ResourceKind,
+    ) -> anyhow::Result<()> {
+        let mut path = vec!["subscriptions", subscription];
+        path.extend(group.into_iter().flat_map(|group| ["resourceGroups", group]));
+        let (scope, action) = (format!("/{}", path.join("/")), format!("{}/read", kind.arm_type()));
+        path.extend(std::iter::once("providers").chain(kind.arm_type().split('/')));
+        let url = self.url(&path, Cloud::network_version).await?;
+        let mut items: Vec<T> =
+            self.pages(url, Permission { action: &action, scope: &scope }).await?;
+        let coverage = &mut listing.coverage;
+        coverage.given = true;
+        coverage
+            .whole
+            .insert((subscription.to_lowercase(), group.unwrap_or_default().to_lowercase()));
+        coverage.seen.extend(items.iter().map(|item| item.id().group.to_lowercase()));
+        if listing.items.is_empty() {
+            listing.items = items;
+        } else {
+            listing.items.append(&mut items);
+        }
+        Ok(())
+    }
+
+    async fn pages<T: Item>(
+        &mut self,
+        mut url: Url,
+        needs: Permission<'_>,
+    ) -> anyhow::Result<Vec<T>> {
+        let (mut items, mut visited) = (Vec::new(), HashSet::new());
+        loop {
+            let bytes = self.call(Method::GET, &url, None, needs).await?;
+            // The parser's message could quote the reply.
+            let page: Page<'_> = serde_json::from_slice(&bytes)
+                .map_err(|_| anyhow!("ARM's reply for {} is no page of resources", needs.scope))?;
+            for raw in page.value {
+                items.extend(
+                    read_item(raw.get())
+                        .map_err(|cause| anyhow!("ARM's reply for {}: {cause}", needs.scope))?,
+                );
+            }
+            let Some(link) = page.next_link.filter(|link| !link.is_empty()) else {
+                return Ok(items);
+            };
+            url = url.join(&link).context("ARM's nextLink is no URL")?;
+            ensure!(
+                visited.insert(link) && visited.len() < MOST_PAGES,
+                "ARM's pages for {} never end",
+                needs.scope
+            );
+        }
+    }
+
+    /// Removes the resource tags by which the provider claims a public IP, and no others.
+    pub async fn disown(&mut self, ip: &Details) -> anyhow::Result<()> {
+        let id = ip.id.path();
+        let path: Vec<&str> = id
+            .split('/')
+            .skip(1)
+            .chain(["providers", "Microsoft.Resources", "tags", "default"])
+            .collect();
+        let url = self.url(&path, Cloud::resources_version).await?;
+        let tags: Map<String, Value> =
+            ip.claims.iter().map(|(key, value)| ((*key).into(), value.as_str().into())).collect();
+        let body = json!({"operation": "Delete", "properties": {"tags": tags}});
+        self.call(
+            Method::PATCH,
+            &url,
+            Some(&body),
+            Permission { action: "Microsoft.Resources/tags/write", scope: &id },
+        )
+        .await
+        .map(drop)
+    }
+}

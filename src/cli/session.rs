@@ -1,0 +1,71 @@
+//! What a command that runs once has connected to.
+
+use anyhow::Context;
+use tokio::runtime::{Builder, Runtime};
+
+use super::rule_args::RuleArgs;
+use crate::azure::{Arm, Scope};
+use crate::cluster::reader::Reader;
+use crate::cluster::{connect, nodes};
+use crate::core::azure::{Listing, PublicIp};
+use crate::core::model::Service;
+use crate::core::settings::Settings;
+
+pub struct Session {
+    pub settings: Settings,
+    pub cluster: Option<Reader>,
+    pub azure: Option<(Arm, Scope)>,
+    /// Only for a command that connects to something.
+    runtime: Option<Runtime>,
+}
+
+impl Session {
+    pub fn open(args: &RuleArgs, uses_cluster: bool, uses_azure: bool) -> anyhow::Result<Self> {
+        let mut session =
+            Self { settings: args.resolve()?, cluster: None, azure: None, runtime: None };
+        if !uses_cluster && !uses_azure {
+            return Ok(session);
+        }
+        let runtime = session
+            .runtime
+            .insert(Builder::new_multi_thread().worker_threads(1).enable_all().build()?);
+        if uses_cluster {
+            let client = runtime.block_on(connect(&args.target())).context("--cluster")?;
+            session.cluster = Some(Reader { runtime: runtime.handle().clone(), client });
+        }
+        if uses_azure {
+            let from_nodes = session
+                .cluster
+                .as_ref()
+                .map(|reader| nodes::subscription_and_group(&reader.client));
+            let scope =
+                runtime.block_on(Scope::find(&session.settings, from_nodes)).context("--azure")?;
+            session.settings.subscription = Some(scope.subscription.clone());
+            session.settings.group.clone_from(&scope.group);
+            session.azure = Some((args.azure.client()?, scope));
+        }
+        Ok(session)
+    }
+
+    /// `None` without `--azure`.
+    pub fn ask_azure<T>(
+        &mut self,
+        ask: impl AsyncFnOnce(&mut Arm, &Scope) -> anyhow::Result<T>,
+    ) -> anyhow::Result<Option<T>> {
+        let (Some(runtime), Some((arm, scope))) = (&self.runtime, &mut self.azure) else {
+            return Ok(None);
+        };
+        runtime.block_on(ask(arm, scope)).map(Some).context("--azure")
+    }
+
+    /// Those of the cluster's resource group, and of the groups that `services` name.
+    pub fn public_ips<'a>(
+        &mut self,
+        services: impl Iterator<Item = &'a Service>,
+    ) -> anyhow::Result<Option<Listing<PublicIp>>> {
+        self.ask_azure(async |arm, scope| {
+            let (listing, errors) = arm.public_ips(scope, &scope.named_groups(services)).await?;
+            errors.into_iter().next().map_or(Ok(listing), Err)
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! Read-only looks at the cluster, for the commands that run once.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::Context;
+use k8s_openapi::api::{apps::v1 as apps, core::v1 as core};
+use kube::api::ListParams;
+use kube::{Api, Client};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::runtime::Handle;
+
+use super::apply::Sticky;
+use super::connect::plainly;
+use crate::core::model::{Deployment, ObjectName, Service};
+use crate::core::view::Services;
+
+const CALL_TIME: Duration = Duration::from_secs(30);
+/// Whole objects are large, so they are listed a few at a time.
+const PAGE_SIZE: u32 = 200;
+
+pub struct Reader {
+    pub runtime: Handle,
+    pub client: Client,
+}
+
+/// Reduces an API object with the reader that reviews use, so the two cannot differ.
+fn reduce<T: DeserializeOwned>(object: &impl serde::Serialize) -> serde_json::Result<(T, Sticky)> {
+    let whole: Value = serde_json::to_value(object)?;
+    Ok((T::deserialize(&whole)?, Sticky::of(&whole)))
+}
+
+impl Reader {
+    fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> anyhow::Result<T> {
+        let result =
+            self.runtime.block_on(async { tokio::time::timeout(CALL_TIME, request).await });
+        result.context("the API server does not answer")?.map_err(plainly)
+    }
+
+    pub fn services(&self) -> anyhow::Result<(Services, HashMap<ObjectName, Sticky>)> {
+        let api = Api::<core::Service>::all(self.client.clone());
+        let (mut services, mut all_sticky) = (Services::default(), HashMap::new());
+        services.complete = true;
+        let mut params = ListParams::default().limit(PAGE_SIZE);
+        loop {
+            let page = self.call(api.list(&params)).context("--cluster: cannot list Services")?;
+            for whole in &page.items {
+                let name = || {
+                    format!("--cluster: cannot read Service {}", kube::ResourceExt::name_any(whole))
+                };
+                let (service, sticky): (Service, Sticky) = reduce(whole).with_context(name)?;
+                all_sticky.insert(service.meta.id(), sticky);
+                services.insert(service);
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok((services, all_sticky));
+            }
+        }
+    }
+
+    pub fn deployment(&self, id: &ObjectName) -> anyhow::Result<Option<(Deployment, Sticky)>> {
+        // A name that no object can have must not become part of a URL.
+        if format!("{}/{}", id.namespace, id.name).parse::<ObjectName>().is_err() {
+            return Ok(None);
+        }
+        let api = Api::<apps::Deployment>::namespaced(self.client.clone(), &id.namespace);
+        let whole = self
+            .call(api.get_opt(&id.name))
+            .with_context(|| format!("--cluster: cannot get Deployment {id}"))?;
+        Ok(whole.as_ref().map(reduce).transpose()?)
+    }
+}

@@ -1,0 +1,84 @@
+//! The observed public IPs, indexed by each way to reach one.
+
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::net::IpAddr;
+use std::time::Instant;
+
+use super::listing::{Coverage, Listing};
+use super::public_ip::{IpName, PublicIp};
+use crate::core::model::{GeneratedName, Pin};
+
+/// More candidates than this tell nothing more, and would make a lookup slow.
+const MOST_FOUND: usize = 64;
+
+#[derive(Debug, Default)]
+pub struct Inventory {
+    pub all: Vec<PublicIp>,
+    pub coverage: Coverage,
+    /// Set for a snapshot in a running webhook, which Azure may have moved on from.
+    pub read_at: Option<Instant>,
+    /// The hash of a handle and a place in `all`, sorted. Keeping the handles would double the memory.
+    index: Vec<(u64, usize)>,
+    hasher: RandomState,
+}
+
+#[derive(Hash)]
+enum Handle<'a> {
+    Name(&'a str),
+    Base(&'a str),
+    Stub(&'a str),
+    Address(IpAddr),
+    Owner(&'a str),
+}
+
+impl From<Listing<PublicIp>> for Inventory {
+    fn from(Listing { items: all, coverage }: Listing<PublicIp>) -> Self {
+        let (hasher, mut index) = (RandomState::new(), Vec::new());
+        for (place, ip) in all.iter().enumerate() {
+            let mut add = |handle: Handle<'_>| index.push((hasher.hash_one(handle), place));
+            if let IpName::Given(name) = &ip.name {
+                add(Handle::Name(&name.to_lowercase()));
+                if let Some(name) = GeneratedName::parse(name) {
+                    add(if name.has_whole_base() {
+                        Handle::Base(&name.base)
+                    } else {
+                        Handle::Stub(name.stub())
+                    });
+                }
+            }
+            ip.address.into_iter().for_each(|address| add(Handle::Address(address)));
+            ip.owners.iter().for_each(|owner| add(Handle::Owner(owner)));
+        }
+        index.sort_unstable();
+        Self { all, coverage, read_at: None, index, hasher }
+    }
+}
+
+impl Inventory {
+    fn find(&self, handle: &Handle<'_>) -> impl Iterator<Item = &PublicIp> + use<'_> {
+        let hash = self.hasher.hash_one(handle);
+        let from = &self.index[self.index.partition_point(|(other, _)| *other < hash)..];
+        let same = from.iter().take_while(move |(other, _)| *other == hash).take(MOST_FOUND);
+        same.map(|(_, place)| &self.all[*place])
+    }
+
+    pub fn at(&self, address: IpAddr) -> Option<&PublicIp> {
+        self.find(&Handle::Address(address)).find(|ip| ip.address == Some(address))
+    }
+
+    pub fn listing(&self, owner: &str) -> Vec<&PublicIp> {
+        self.find(&Handle::Owner(owner)).collect()
+    }
+
+    /// Those that `pin` could select, in any resource group and of either family.
+    pub fn near(&self, pin: &Pin<'_>) -> Vec<&PublicIp> {
+        match pin {
+            Pin::Name(name) => self.find(&Handle::Name(&name.to_lowercase())).collect(),
+            Pin::Address(address) => self.find(&Handle::Address(*address)).collect(),
+            Pin::Generated(name) => self
+                .find(&Handle::Base(&name.base))
+                .chain(self.find(&Handle::Stub(name.stub())))
+                .collect(),
+        }
+    }
+}

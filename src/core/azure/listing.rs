@@ -1,0 +1,106 @@
+//! Lists of Azure resources, and what their silence proves.
+
+use std::collections::BTreeSet;
+
+use crate::core::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ResourceKind {
+    PublicIp,
+    LoadBalancer,
+}
+
+impl ResourceKind {
+    pub const fn arm_type(self) -> &'static str {
+        match self {
+            Self::PublicIp => "Microsoft.Network/publicIPAddresses",
+            Self::LoadBalancer => "Microsoft.Network/loadBalancers",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ResourceId {
+    /// In lower case.
+    pub subscription: String,
+    pub group: String,
+    pub kind: ResourceKind,
+    pub name: String,
+}
+
+impl ResourceId {
+    /// The id as ARM writes it.
+    pub fn path(&self) -> String {
+        let Self { subscription, group, kind, name } = self;
+        let kind = kind.arm_type();
+        format!("/subscriptions/{subscription}/resourceGroups/{group}/providers/{kind}/{name}")
+    }
+
+    /// Ids compare in any case.
+    pub fn key(&self) -> String {
+        self.path().to_lowercase()
+    }
+}
+
+#[derive(Debug)]
+pub struct LoadBalancer {
+    pub id: ResourceId,
+    pub basic: bool,
+    pub empty_pools: Vec<String>,
+}
+
+/// A deployment's report that it has made, or deleted, a load balancer or a public IP.
+#[derive(Debug)]
+pub struct Operation {
+    pub id: ResourceId,
+    pub deletes: bool,
+}
+
+#[derive(Debug)]
+pub struct Listing<T> {
+    pub items: Vec<T>,
+    pub coverage: Coverage,
+}
+
+impl<T> Default for Listing<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), coverage: Coverage::default() }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Coverage {
+    /// Something was read, if only an empty list.
+    pub given: bool,
+    /// Some of it is missing or could not be read.
+    pub partial: bool,
+    /// The subscriptions and resource groups that are listed in full, in lower case. An empty
+    /// string stands for all.
+    pub whole: BTreeSet<(String, String)>,
+    /// The groups that have an item in it, in lower case.
+    pub seen: BTreeSet<String>,
+}
+
+impl Coverage {
+    /// Whether a resource in `group` would be listed if it existed.
+    pub fn would_show(&self, subscription: Option<&str>, group: &str) -> bool {
+        let fits =
+            |listed: &str, wanted: &str| listed.is_empty() || listed.eq_ignore_ascii_case(wanted);
+        self.whole.iter().any(|(in_subscription, in_group)| {
+            subscription.is_none_or(|wanted| fits(in_subscription, wanted)) && fits(in_group, group)
+        })
+    }
+
+    /// The end of a sentence that starts "the listing".
+    pub fn describe(&self) -> String {
+        let covers = match self.seen.len() {
+            0 => "is empty".into(),
+            count => format!(
+                "covers only resource group{} {}",
+                if count == 1 { "" } else { "s" },
+                text::some_of(&self.seen)
+            ),
+        };
+        if self.partial { format!("is partial, and {covers}") } else { covers }
+    }
+}

@@ -1,0 +1,140 @@
+//! A public IP, observed in Azure or inferred from the Services that have it.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use super::listing::ResourceId;
+use crate::core::model::{Family, GeneratedName, Meta};
+use crate::core::tags::{self, TagSet};
+use crate::core::text;
+
+#[derive(Clone, Debug)]
+pub struct PublicIp {
+    pub knowledge: Knowledge,
+    pub name: IpName,
+    /// `None` for the cluster's own, when its name is not known.
+    pub group: Option<String>,
+    pub family: Family,
+    pub address: Option<IpAddr>,
+    /// `None` when nothing says which it has.
+    pub tags: Option<IpTags>,
+    /// The Services listed on it, as `namespace/name` in lower case, sorted. With none, it is the user's.
+    pub owners: Vec<String>,
+    pub attached: bool,
+    /// What only Azure can tell.
+    pub details: Option<Box<Details>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Knowledge {
+    Observed,
+    Inferred,
+    /// Inferred, and only taken as managed because that is the safe side.
+    Guessed,
+}
+
+#[derive(Clone, Debug)]
+pub enum IpName {
+    Given(String),
+    Generated(GeneratedName),
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub struct Details {
+    pub id: ResourceId,
+    pub cluster: Option<String>,
+    pub basic: bool,
+    /// The resource group of the load balancer that it is attached to, and the frontend's name.
+    pub frontend: Option<(String, String)>,
+    /// The resource tags by which the provider claims it.
+    pub claims: Vec<(&'static str, String)>,
+}
+
+impl PublicIp {
+    pub const fn is_managed(&self) -> bool {
+        !self.owners.is_empty()
+    }
+
+    pub fn is_observed(&self) -> bool {
+        self.knowledge == Knowledge::Observed
+    }
+
+    pub fn id(&self) -> Option<&ResourceId> {
+        self.details.as_ref().map(|details| &details.id)
+    }
+
+    pub fn cluster(&self) -> Option<&str> {
+        self.details.as_ref()?.cluster.as_deref()
+    }
+
+    /// False only when both names are known, and differ.
+    pub fn may_belong_to(&self, cluster: Option<&str>) -> bool {
+        self.cluster().zip(cluster).is_none_or(|(own, wanted)| own.eq_ignore_ascii_case(wanted))
+    }
+
+    /// How a Service is listed on a public IP.
+    pub fn owner_entry(service: &Meta) -> String {
+        [&service.namespace, "/", &service.name].concat().to_lowercase()
+    }
+
+    /// Whether the Service is an owner. A manifest may leave its namespace to `kubectl -n`.
+    pub fn lists(&self, service: &Meta) -> bool {
+        let entry = Self::owner_entry(service);
+        if service.namespace.is_empty() {
+            self.owners.iter().take(64).any(|owner| owner.ends_with(&entry))
+        } else {
+            self.owners.binary_search(&entry).is_ok()
+        }
+    }
+
+    /// Unknown tags count as none.
+    pub fn has_tags(&self, wanted: &TagSet<'_>) -> bool {
+        self.tags.iter().flat_map(IpTags::iter).eq(wanted.iter())
+    }
+
+    pub fn tag_set(&self) -> TagSet<'_> {
+        self.tags.iter().flat_map(IpTags::iter).collect()
+    }
+
+    pub fn describe_tags(&self) -> String {
+        self.tags.as_ref().unwrap_or(&IpTags::default()).to_string()
+    }
+
+    pub fn describe(&self) -> String {
+        match (self.address, &self.name) {
+            (Some(address), IpName::Given(name)) => {
+                format!("public IP {address} ({})", text::name(name))
+            }
+            (Some(address), _) => format!("public IP {address}"),
+            (None, IpName::Given(name)) => format!("public IP {}", text::name(name)),
+            (None, _) => "its public IP".into(),
+        }
+    }
+}
+
+/// The tags that a public IP has, sorted. Unlike an annotation, it can have one type twice.
+#[derive(Clone, Debug, Default)]
+pub struct IpTags(Vec<(Box<str>, Box<str>)>);
+
+impl IpTags {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
+        self.0.iter().map(|(kind, value)| (&**kind, &**value))
+    }
+}
+
+impl<'a> FromIterator<(&'a str, &'a str)> for IpTags {
+    fn from_iter<I: IntoIterator<Item = (&'a str, &'a str)>>(pairs: I) -> Self {
+        let mut all: Vec<(Box<str>, Box<str>)> =
+            pairs.into_iter().map(|(kind, value)| (kind.into(), value.into())).collect();
+        all.sort_unstable();
+        all.shrink_to_fit();
+        Self(all)
+    }
+}
+
+impl fmt::Display for IpTags {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        tags::write_briefly(f, self.iter())
+    }
+}

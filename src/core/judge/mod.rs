@@ -1,0 +1,69 @@
+//! Reduces every object to the Service changes that it causes, and runs rules and policy on those.
+
+mod carrier;
+mod fixes;
+mod operator;
+mod service;
+
+use super::change::{Estate, Occasion, Origin};
+use super::model::{Meta, Object, Service};
+use super::policy::{self, Verdict};
+use super::provider::{Leaving, World};
+use super::rules;
+
+/// Every verdict on a create, an update or, with no `new`, a delete.
+pub fn judge(old: Option<&Object>, new: Option<&Object>, world: World<'_>) -> Vec<Verdict> {
+    match (old, new) {
+        (_, Some(Object::Service(new))) => write(old.and_then(Object::as_service), new, world),
+        (_, Some(Object::Deployment(new))) => {
+            operator::deployment(old.and_then(Object::as_deployment), new, world)
+        }
+        (_, Some(Object::Installer(new))) => operator::installer(old, new, world),
+        (_, Some(Object::Carrier(new))) => {
+            carrier::write(old.and_then(Object::as_carrier), new, world)
+        }
+        (Some(Object::Service(old)), None) => service::delete(old, None, world),
+        (Some(Object::Carrier(old)), None) => carrier::delete(old, world),
+        (Some(Object::Namespace(old)), None) => namespace(old, world),
+        _ => Vec::new(),
+    }
+}
+
+pub fn write(old: Option<&Service>, new: &Service, world: World<'_>) -> Vec<Verdict> {
+    service::verdicts(Occasion::Write, Origin::Service, old, new, None, world)
+}
+
+/// What is wrong with a Service as it stands.
+pub fn audit(service: &Service, world: World<'_>) -> Vec<Verdict> {
+    // A snapshot is as good as a listing for a Service that has not changed since.
+    let world = if service.addresses().any(|address| world.view.is_outdated(address)) {
+        world.inferred()
+    } else {
+        World {
+            is_current: world.is_current || (world.public_ips.is_some() && service.is_live()),
+            ..world
+        }
+    };
+    service::verdicts(Occasion::Audit, Origin::Service, Some(service), service, None, world)
+}
+
+/// What is wrong with Azure's resources, and notes on what could not be concluded.
+pub fn estate(estate: &Estate<'_>) -> (Vec<Verdict>, Vec<String>) {
+    let (findings, notes) = rules::on_estate(estate);
+    let decide = |finding| policy::decide(finding, false, None, estate.world.settings);
+    (findings.into_iter().filter_map(decide).collect(), notes)
+}
+
+/// Refusing its Services one by one would be too late: the workloads go, and the Namespace hangs.
+fn namespace(namespace: &Meta, world: World<'_>) -> Vec<Verdict> {
+    let world = World { leaving: Leaving::Namespace(&namespace.name), ..world };
+    let excuse = policy::object_excuse(Some(namespace), namespace);
+    let services = world.view.services.in_namespace(&namespace.name);
+    let mut verdicts: Vec<Verdict> =
+        services.flat_map(|service| service::delete(service, excuse, world)).collect();
+    if !world.view.services.complete && world.settings.protects_namespace(&namespace.name) {
+        let finding = rules::unverified::namespace(namespace);
+        verdicts.extend(policy::decide(finding, false, excuse, world.settings));
+    }
+    verdicts
+}

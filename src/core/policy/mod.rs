@@ -1,0 +1,116 @@
+//! Turns findings into verdicts. It reads what a finding puts at stake, and names no rule.
+
+mod acknowledge;
+mod verdict;
+
+pub use verdict::{Excuse, Verdict};
+
+use std::cell::LazyCell;
+
+use super::change::{EnvChange, Occasion, Origin, ServiceChange};
+use super::finding::{Finding, Severity};
+use super::model::Meta;
+use super::provider::Fate;
+use super::settings::Settings;
+
+/// The findings that the old object already had, worked out only if they are asked for.
+pub type OldFindings<F> = LazyCell<Vec<Finding>, F>;
+
+/// The excuse that covers every finding on an object. For a delete, `new` is the object itself.
+pub fn object_excuse(old: Option<&Meta>, new: &Meta) -> Option<Excuse> {
+    if old.is_some_and(|old| old.terminating || new.terminating) {
+        Some(Excuse::Terminating)
+    } else if new.is_ignored() {
+        Some(Excuse::Ignored)
+    } else {
+        (old.is_none() && new.restored).then_some(Excuse::Restored)
+    }
+}
+
+/// `inherited` is the excuse of the object that causes the change, if that is another.
+pub fn on_service(
+    mut finding: Finding,
+    change: &ServiceChange<'_>,
+    old_findings: &OldFindings<impl FnOnce() -> Vec<Finding>>,
+    inherited: Option<Excuse>,
+) -> Option<Verdict> {
+    let settings = change.world.settings;
+    let protected = is_protected(change);
+    let value_is_old = change.keeps_its_value() && !change.gains_managed_ip();
+    let excuse = (change.occasion == Occasion::Write)
+        .then(|| ratchet(&finding, old_findings, value_is_old))
+        .flatten()
+        .or(inherited)
+        .or_else(|| object_excuse(change.old.map(|old| &old.meta), &change.service.meta))
+        .or_else(|| acknowledge::excuse(finding.stake.as_deref()?, change, protected));
+    // Nothing says that these values reach a Service that is live.
+    finding.minor |= change.origin == Origin::Values && finding.stake.is_some();
+    let is_raised = protected && finding.costs_an_address() && !finding.minor;
+    let mut verdict = decide(finding, is_raised, excuse, settings)?;
+    if let Some(stake) = &verdict.finding.stake {
+        if matches!(excuse, Some(Excuse::Acknowledged | Excuse::Repair | Excuse::Kept)) {
+            verdict.finding.fix.clone_from(&stake.afterwards);
+        } else if verdict.denies() || verdict.excuse == Some(Excuse::WarnMode) {
+            let offer = acknowledge::offer(stake, change, protected);
+            verdict.finding.fix = format!("{}. {offer}", verdict.finding.fix);
+        }
+    }
+    Some(verdict)
+}
+
+pub fn on_env(
+    finding: Finding,
+    change: &EnvChange<'_>,
+    old_findings: &OldFindings<impl FnOnce() -> Vec<Finding>>,
+    inherited: Option<Excuse>,
+) -> Option<Verdict> {
+    let value_is_old =
+        change.old.is_some_and(|old| old.tags == change.new.tags) && !change.turns_on();
+    let excuse = ratchet(&finding, old_findings, value_is_old).or(inherited);
+    decide(finding, false, excuse, change.world.settings)
+}
+
+/// `None` when the finding's rule is off.
+pub fn decide(
+    finding: Finding,
+    is_raised: bool,
+    excuse: Option<Excuse>,
+    settings: &Settings,
+) -> Option<Verdict> {
+    let default = if is_raised { Severity::Deny } else { finding.default_severity() };
+    let severity = settings.severity(finding.rule.id, default)?;
+    // A loss that someone has let through is worth saying so, even where it would only warn.
+    let is_exception = |excuse: &Excuse| {
+        finding.stake.is_some()
+            && matches!(excuse, Excuse::Acknowledged | Excuse::Ignored | Excuse::Kept)
+    };
+    let excuse = excuse
+        .or(settings.warn_only.then_some(Excuse::WarnMode))
+        .filter(|excuse| severity == Severity::Deny || is_exception(excuse));
+    let severity = if excuse.is_some() { Severity::Warn } else { severity };
+    Some(Verdict { finding, severity, excuse, part: String::new() })
+}
+
+/// The old object counts, so that dropping the mark in the same edit does not help. So does a
+/// Service that would lose the address with it.
+fn is_protected(change: &ServiceChange<'_>) -> bool {
+    let doomed =
+        change.prediction.effects.iter().filter(|e| matches!(e.fate, Fate::Deleted { .. }));
+    let mut affected = change.old.into_iter().chain(doomed.flat_map(|e| e.sharers.iter().copied()));
+    affected.any(|service| change.world.settings.protects(&service.meta))
+}
+
+/// Lets a fault stand that the old object had too.
+fn ratchet(
+    finding: &Finding,
+    old_findings: &OldFindings<impl FnOnce() -> Vec<Finding>>,
+    value_is_old: bool,
+) -> Option<Excuse> {
+    // A finding on another field, such as a misspelled key, does not depend on the value.
+    let is_same = |old: &Finding| {
+        (old.rule.id, &old.field, &old.stake) == (finding.rule.id, &finding.field, &finding.stake)
+            && (finding.field.is_none() || old.fault == finding.fault)
+    };
+    ((value_is_old || finding.field.is_some()) && old_findings.iter().any(is_same))
+        .then_some(Excuse::NotNew)
+}

@@ -1,0 +1,69 @@
+//! A finding, with what is done about it.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::core::finding::{Finding, Severity};
+
+/// Why a finding only warns, whatever its rule's severity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Excuse {
+    Ignored,
+    Terminating,
+    Restored,
+    Acknowledged,
+    Kept,
+    Repair,
+    NotNew,
+    WarnMode,
+}
+
+impl Excuse {
+    const fn label(self) -> &'static str {
+        match self {
+            Self::Ignored => "ignored",
+            Self::Terminating => "being deleted",
+            Self::Restored => "restored from a backup",
+            Self::Acknowledged => "acknowledged",
+            Self::Kept => "marked as kept",
+            Self::Repair => "allowed as a repair",
+            Self::NotNew => "not new",
+            Self::WarnMode => "would be denied",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    pub finding: Finding,
+    pub severity: Severity,
+    pub excuse: Option<Excuse>,
+    /// The id of the carrier's part that it is about.
+    pub part: String,
+}
+
+impl Verdict {
+    pub fn denies(&self) -> bool {
+        self.severity == Severity::Deny
+    }
+
+    /// What is wrong, after the reason why it is let through, if there is one.
+    pub fn fault(&self) -> Cow<'_, str> {
+        match self.excuse {
+            Some(excuse) => format!("{}: {}", excuse.label(), self.finding.fault).into(),
+            None => Cow::Borrowed(&self.finding.fault),
+        }
+    }
+
+    /// What is wrong, and what would happen.
+    pub fn message(&self) -> String {
+        format!("{}; {}", self.fault(), self.finding.effect)
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Finding { rule, effect, fix, .. } = &self.finding;
+        write!(f, "[{}] {}; {effect}. {fix}", rule.id, self.fault())
+    }
+}

@@ -1,0 +1,110 @@
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use crate::core::change::ServiceChange;
+use crate::core::finding::{Finding, Rule, Severity};
+use crate::core::keys::Key;
+use crate::core::tags::pieces;
+use crate::core::text::{fold, quote, yaml_line};
+
+pub static RULE: Rule = Rule {
+    id: "invalid-annotation",
+    default: Severity::Warn,
+    summary: "Another annotation of a load balancer has a value that the cloud provider misreads or \
+          refuses.",
+    why: "The provider does not trim or unquote most values. Anything but exactly `true` in \
+          `azure-load-balancer-internal` gives a public address. A bad name, address, DNS label, \
+          idle timeout or list of additional IPs fails the sync, which shows only in Events.",
+    fix: "Correct the value. On a live Service that can cost the address, and then the finding \
+          says so.",
+    example: "wrong: azure-load-balancer-internal: \"True\"\n\
+              right: azure-load-balancer-internal: \"true\"",
+};
+
+pub fn check(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
+    let annotations =
+        change.service.meta.annotations.iter().filter(|_| change.service.is_balanced());
+    for (key, value) in annotations {
+        let Some((expected, effect)) = flaw(key, value) else { continue };
+        let fault = format!("{} is {}, and not {expected}", key.short(), quote(value));
+        let finding = Finding::new(&RULE, fault, effect, format!("Make it {expected}")).at(key);
+        // Most come from a template that adds quotes, spaces or capitals.
+        let bare = value.trim_matches(|c: char| c.is_whitespace() || c == '"' || c == '\'');
+        let guesses = [bare.to_owned(), bare.to_lowercase()];
+        out.push(
+            match guesses
+                .iter()
+                .find(|guess| !guess.is_empty() && guess.len() < 200 && flaw(key, guess).is_none())
+            {
+                Some(guess) => Finding {
+                    fix: format!("Use {}", yaml_line(key.name(), guess)),
+                    ..finding.suggesting(key, guess)
+                },
+                None if key == Key::Internal => finding.suggesting(key, "true"),
+                None => finding,
+            },
+        );
+    }
+}
+
+/// What the value should be, and what comes of it as it is.
+fn flaw(key: Key, value: &str) -> Option<(&'static str, &'static str)> {
+    const FAILS: &str = "the sync fails";
+    const NO_PIN: &str = "it selects no public IP, and the sync can fail";
+    let is_name = |text: &str, more: &str| {
+        text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c) || more.contains(c))
+    };
+    let is_switch = value == "true" || fold(value) == "false";
+    let (is_valid, expected, effect) = match key {
+        Key::IdleTimeout => (
+            value.parse().is_ok_and(|minutes: u8| (4..=100).contains(&minutes)),
+            "whole minutes from 4 to 100",
+            FAILS,
+        ),
+        _ if value.is_empty() => return None,
+        Key::Internal => (is_switch, "exactly \"true\"", "the Service gets a public address"),
+        Key::Protect => (is_switch, "exactly \"true\"", "it protects nothing"),
+        Key::PipName | Key::PipNameV6 => {
+            (value.len() <= 80 && is_name(value, ""), "the bare name of a public IP", FAILS)
+        }
+        Key::ResourceGroup => {
+            (is_name(value.trim(), "()"), "the bare name of a resource group", FAILS)
+        }
+        Key::AddressV4 => (value.parse::<Ipv4Addr>().is_ok(), "an IPv4 address", NO_PIN),
+        Key::AddressV6 => (value.parse::<Ipv6Addr>().is_ok(), "an IPv6 address", NO_PIN),
+        Key::PrefixId | Key::PrefixIdV6 => (
+            value.starts_with('/') && !value.ends_with('/') && is_name(value, "/()"),
+            "the resource id of a public IP prefix",
+            FAILS,
+        ),
+        Key::DnsLabel => (
+            is_dns_label(value),
+            "3 to 63 lower-case letters, digits and inner hyphens, from a letter",
+            FAILS,
+        ),
+        Key::AdditionalIps => (
+            value.split(',').all(|address| address.trim().parse::<IpAddr>().is_ok()),
+            "IP addresses with commas between them",
+            FAILS,
+        ),
+        Key::ResourceTags => (
+            are_resource_tags(value),
+            "at most 50 key=value pairs, with none of <>%&\\?/ in a key",
+            "the cloud provider drops a bad pair, and Azure refuses the rest",
+        ),
+        _ => return None,
+    };
+    (!is_valid).then_some((expected, effect))
+}
+
+fn is_dns_label(label: &str) -> bool {
+    (3..=63).contains(&label.len())
+        && label.starts_with(|c: char| c.is_ascii_lowercase())
+        && !label.ends_with('-')
+        && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
+fn are_resource_tags(value: &str) -> bool {
+    let pairs = || pieces(value).filter(|piece| !piece.text.is_empty());
+    let is_key = |key: &str| !key.is_empty() && !key.contains(['<', '>', '%', '&', '\\', '?', '/']);
+    pairs().count() <= 50 && pairs().all(|piece| piece.pair.is_some_and(|(key, _)| is_key(key)))
+}

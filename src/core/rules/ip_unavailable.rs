@@ -1,0 +1,99 @@
+use crate::core::change::ServiceChange;
+use crate::core::finding::{Finding, Risk, Rule, Severity};
+use crate::core::keys::Key;
+use crate::core::model::{Family, Pin};
+use crate::core::provider::{Failure, Fate, Obstacle};
+use crate::core::text::{name, quote};
+use crate::core::wording;
+
+pub static RULE: Rule = Rule {
+    id: "ip-unavailable",
+    default: Severity::Warn,
+    summary: "The sync will fail, or does: the pinned public IP is missing, in another resource group, \
+          or of the wrong family or SKU, or an internal Service is pinned to a public address.",
+    why: "The cloud provider retries for ever and changes nothing, so a new Service stays pending \
+          and a live one stays as it was, which for one that should turn internal means public. \
+          Most of these need `--public-ips` or `--azure`, and the resource group from \
+          `--cloud-config`. Where a later success would delete a protected address, this denies.",
+    fix: "Correct the pin, or name the resource group of the public IP.",
+    example: "service.beta.kubernetes.io/azure-pip-name: edge-ip\n\
+              service.beta.kubernetes.io/azure-load-balancer-resource-group: ips",
+};
+
+pub fn check(change: &ServiceChange<'_>, out: &mut Vec<Finding>) {
+    let Some(Failure { family, obstacle, sure }) = &change.prediction.failure else { return };
+    let (service, is_v6) = (change.service, *family == Family::IPv6);
+    let (wanted, key) = match service.pin(*family) {
+        Some(Pin::Name(pinned)) => {
+            let is_plain = service.annotation(Key::PipName) == Some(pinned);
+            (
+                format!("public IP {}", quote(pinned)),
+                if is_plain { Key::PipName } else { Key::PipNameV6 },
+            )
+        }
+        Some(Pin::Address(address)) => {
+            (format!("public IP {address}"), if is_v6 { Key::AddressV6 } else { Key::AddressV4 })
+        }
+        _ => ("the public IP with its generated name".into(), Key::Internal),
+    };
+    let group = change.world.group_of(service).map_or_else(|| "the cluster's own".into(), name);
+    let mut fails = if *sure { "its sync fails" } else { "its sync may fail" }.to_owned();
+    let (fault, fix) = match obstacle {
+        Obstacle::Missing => (
+            format!("{wanted} is not in resource group {group}"),
+            format!("Correct the pin, or name its resource group in {}", Key::ResourceGroup.name()),
+        ),
+        Obstacle::InOtherGroup(own) => (
+            format!(
+                "{wanted} is in resource group {}, and the cloud provider looks in {group}",
+                name(own)
+            ),
+            format!(
+                "Name its group: {}",
+                wording::annotate(&service.meta, &[(Key::ResourceGroup.name(), Some(own))])
+            ),
+        ),
+        Obstacle::OtherFamily => (
+            format!(
+                "the Service wants {wanted} for {}, and that one is of the other family",
+                family.as_str()
+            ),
+            format!(
+                "Keep its families, or give each its own public IP in {} and {}",
+                Key::PipName.short(),
+                Key::PipNameV6.short()
+            ),
+        ),
+        Obstacle::OtherSku { ip_is_basic } => {
+            let [own, other] =
+                if *ip_is_basic { ["Basic", "Standard"] } else { ["Standard", "Basic"] };
+            (
+                format!("{wanted} has the {own} SKU, and the load balancer the {other} one"),
+                format!("Use a public IP with the {other} SKU"),
+            )
+        }
+        Obstacle::PublicPinOnInternal(address) => {
+            fails.push_str(", and it stays public if it was");
+            (
+                format!("the Service is internal, and pinned to the public address {address}"),
+                "Remove the pin, or pin it to an address of its subnet".into(),
+            )
+        }
+    };
+    // These end without another edit of the Service, so there is no later chance to judge the move.
+    let can_end_unseen = *sure
+        && matches!(
+            obstacle,
+            Obstacle::Missing | Obstacle::InOtherGroup(_) | Obstacle::OtherSku { .. }
+        );
+    let mut doomed = change.prediction.released();
+    doomed.retain(|effect| can_end_unseen && matches!(effect.fate, Fate::Deleted { .. }));
+    if !doomed.is_empty() {
+        fails = format!(
+            "{fails}, and once it succeeds the cloud provider deletes {}",
+            wording::public_ips(doomed.iter().copied())
+        );
+    }
+    let stake = wording::stake(Risk::Release, &doomed, &fix);
+    out.push(Finding { stake, ..Finding::new(&RULE, fault, fails, fix).at(key) });
+}

@@ -1,0 +1,227 @@
+//! Reads one document as the objects that the rules judge, with the places of their fields.
+
+use serde::Deserialize;
+
+use super::carriers::{self, Spans};
+use super::error::Fault;
+use super::installer;
+use super::node::{Node, Span};
+use super::source::{Place, Source};
+use crate::core::finding::Field;
+use crate::core::keys::{ENV, Key};
+use crate::core::model::{
+    Carrier, CarrierKind, Deployment, Installer, Link, Meta, Object, Part, Service,
+};
+use crate::core::near_miss::{self, NearMiss};
+use crate::core::policy::Verdict;
+
+pub struct Manifest {
+    pub object: Object,
+    /// Where its name is, or an installer's variable.
+    pub place: Place,
+    /// Sorted by the id of a carrier's part.
+    fields: Vec<(String, Field, Place)>,
+}
+
+impl Manifest {
+    fn new(source: &Source, object: Object, span: Span, mut fields: Spans) -> Self {
+        fields.sort_by(|(a, ..), (b, ..)| a.cmp(b));
+        let fields =
+            fields.into_iter().map(|(part, field, span)| (part, field, source.place(span)));
+        Self { object, place: source.place(span), fields: fields.collect() }
+    }
+
+    /// Whether no rule could say anything of it. An earlier version of it may have had more.
+    pub fn is_blank(&self) -> bool {
+        self.object.as_carrier().is_some_and(|carrier| carrier.parts.is_empty())
+    }
+
+    pub fn place_of(&self, verdict: &Verdict) -> &Place {
+        let (tags, part) = (Key::Tags.into(), &verdict.part);
+        let field = verdict.finding.field.as_ref().unwrap_or(&tags);
+        let from = &self.fields[self.fields.partition_point(|(other, ..)| other < part)..];
+        let mut of_part = from.iter().take_while(|(other, ..)| other == part);
+        // Values have no name to point at.
+        let first = of_part.clone().next().filter(|_| !part.is_empty());
+        of_part
+            .find(|(_, other, _)| other == field)
+            .or(first)
+            .map_or(&self.place, |(.., place)| place)
+    }
+
+    pub(super) fn places(&mut self) -> impl Iterator<Item = &mut Place> {
+        self.fields.iter_mut().map(|(.., place)| place).chain([&mut self.place])
+    }
+}
+
+/// Each kind that holds a pod, its API groups, and the path to the pod's spec.
+const WORKLOADS: [(&str, &[&str], &[&str]); 10] = {
+    const TEMPLATE: &[&str] = &["spec", "template", "spec"];
+    [
+        ("Deployment", &["apps", "extensions"], TEMPLATE),
+        ("StatefulSet", &["apps"], TEMPLATE),
+        ("DaemonSet", &["apps"], TEMPLATE),
+        ("ReplicaSet", &["apps"], TEMPLATE),
+        ("Job", &["batch"], TEMPLATE),
+        ("CronJob", &["batch"], &["spec", "jobTemplate", "spec", "template", "spec"]),
+        ("Pod", &[""], &["spec"]),
+        ("PodTemplate", &[""], &["template", "spec"]),
+        ("ReplicationController", &[""], TEMPLATE),
+        ("DeploymentConfig", &["apps.openshift.io"], TEMPLATE),
+    ]
+};
+
+/// A workload can be more than one: a Deployment, an installer, and a holder of annotations.
+pub fn read(
+    source: &Source,
+    node: &Node<'_>,
+    kind: Option<&str>,
+    version: Option<&str>,
+) -> Result<Vec<Manifest>, Fault> {
+    let (Some(kind), Some(version)) = (kind, version) else {
+        // Helm's values, its "Pulled:" lines and a CI file are no manifests, and need no kind.
+        let is_ours = matches!(kind, Some("Service" | "Deployment"))
+            || (node.at(&["metadata", "annotations", Key::Tags.name()]).is_some()
+                && (version.is_some() || node.at(&["metadata", "name"]).is_some()));
+        let missing = if kind.is_none() { "kind" } else { "apiVersion" };
+        return if is_ours && node.get("metadata").is_some() {
+            Err(node.fault(format!("this object has no {missing}")))
+        } else {
+            Ok(vec![carrier(source, node, "Values", None)?])
+        };
+    };
+    if kind.contains(|c: char| !c.is_ascii_alphanumeric() && c != '-') {
+        return Err(node
+            .get("kind")
+            .unwrap_or(node)
+            .fault("a kind has only ASCII letters and digits"));
+    }
+    let group = version.rsplit_once('/').map_or("", |(group, _)| group);
+    if kind.eq_ignore_ascii_case("Service") && group.is_empty() {
+        return Ok(vec![service(source, node)?]);
+    }
+    let is_it = |(known, groups, _): &&(&str, &[&str], _)| {
+        known.eq_ignore_ascii_case(kind) && groups.contains(&group)
+    };
+    let Some((kind, _, path)) = WORKLOADS.iter().find(is_it) else {
+        let known = CarrierKind::find(group, kind);
+        return Ok(vec![carrier(source, node, known.map_or(kind, |known| known.kind), known)?]);
+    };
+    let meta = node.get("metadata").map(Meta::deserialize).transpose()?.unwrap_or_default();
+    let ((name, span), pod, mut found) = (name(node, kind)?, node.at(path), Vec::new());
+    let meta = Meta { name, ..meta };
+    let mut has_mirror = false;
+    if *kind == "Deployment" {
+        let deployment = Deployment { meta: meta.clone(), ..Deployment::deserialize(node)? };
+        has_mirror = deployment.env().is_some();
+        let fields = env_spans(&deployment, pod)
+            .into_iter()
+            .map(|(field, span)| (String::new(), field, span));
+        found.push(Manifest::new(source, Object::Deployment(deployment), span, fields.collect()));
+    }
+    if let Some(install) = pod.and_then(|pod| installer::find(&source.text, pod)) {
+        let installer = Installer {
+            kind,
+            meta,
+            operator: install.operator,
+            operator_namespace: install.namespace,
+        };
+        found.push(Manifest::new(source, Object::Installer(installer), install.span, Vec::new()));
+    }
+    let rest = carrier(source, node, kind, None)?;
+    if found.is_empty() || !(rest.is_blank() || has_mirror) {
+        found.push(rest);
+    }
+    Ok(found)
+}
+
+fn name(node: &Node<'_>, kind: &str) -> Result<(String, Span), Fault> {
+    let name = node.at(&["metadata", "name"]).or_else(|| node.at(&["metadata", "generateName"]));
+    let name = name.ok_or_else(|| node.fault(format!("this {kind} has no metadata.name")))?;
+    Ok((name.text().unwrap_or_default().into(), name.span))
+}
+
+fn service(source: &Source, node: &Node<'_>) -> Result<Manifest, Fault> {
+    let mut service = Service::deserialize(node)?;
+    let span;
+    (service.meta.name, span) = name(node, "Service")?;
+    let annotations = &mut service.meta.annotations;
+    let mut fields = carriers::locate(node.at(&["metadata", "annotations"]), annotations, "");
+    // Other keys are read in any case. The API server drops this one, and with it the pin.
+    let spec = node.entries().iter().find(|entry| entry.key == "spec").map(|entry| &entry.node);
+    for entry in spec.map(Node::entries).unwrap_or_default() {
+        if annotations.has_room() && near_miss::of_address_field(&entry.key) {
+            let miss = NearMiss {
+                written: entry.key.to_string(),
+                meant: NearMiss::ADDRESS_FIELD.into(),
+                value: String::new(),
+            };
+            fields.push((String::new(), Field::Key(miss.written.clone()), entry.key_span));
+            annotations.near_misses.push(miss.with_value(entry.node.text().unwrap_or_default()));
+            let exact = spec.and_then(|spec| {
+                spec.entries().iter().find(|entry| entry.key == NearMiss::ADDRESS_FIELD)
+            });
+            service.spec.address =
+                exact.and_then(|entry| entry.node.text()).unwrap_or_default().into();
+        }
+    }
+    let is_whole = !service.meta.uid.is_empty()
+        || ["type", "ports", "clusterIP"].iter().any(|key| node.at(&["spec", key]).is_some());
+    if is_whole {
+        return Ok(Manifest::new(source, Object::Service(service), span, fields));
+    }
+    let mut annotations = service.meta.annotations.clone();
+    if !service.spec.address.is_empty() {
+        let key = if service.spec.address.contains(':') { Key::AddressV6 } else { Key::AddressV4 };
+        annotations.set(key, &service.spec.address);
+    }
+    let parts =
+        vec![Part { id: String::new(), link: Link::Patch, service_name: None, annotations }];
+    let patch = Carrier { kind: "Service".into(), meta: service.meta, parts };
+    Ok(Manifest::new(source, Object::Carrier(patch), span, fields))
+}
+
+/// Any other document, with the annotations that it holds at any depth.
+fn carrier(
+    source: &Source,
+    node: &Node<'_>,
+    kind: &str,
+    known: Option<&CarrierKind>,
+) -> Result<Manifest, Fault> {
+    let (parts, fields) = carriers::find(&source.text, node, known)?;
+    // What is no Kubernetes object may have anything under that key.
+    let meta =
+        node.get("metadata").and_then(|meta| Meta::deserialize(meta).ok()).unwrap_or_else(|| {
+            let text = |key: &str| node.text_at(&["metadata", key]).unwrap_or_default().to_owned();
+            Meta { name: text("name"), namespace: text("namespace"), ..Meta::default() }
+        });
+    let span = node.at(&["metadata", "name"]).unwrap_or(node).span;
+    Ok(Manifest::new(
+        source,
+        Object::Carrier(Carrier { kind: kind.into(), meta, parts }),
+        span,
+        fields,
+    ))
+}
+
+fn env_spans(deployment: &Deployment, pod: Option<&Node<'_>>) -> Vec<(Field, Span)> {
+    let nodes = pod.and_then(|pod| pod.get("containers")).map(Node::items).unwrap_or_default();
+    let mut spans = Vec::new();
+    for (container, node) in deployment.containers.iter().zip(nodes) {
+        // Backwards, since the last variable of a name is the one in force.
+        for variable in node.get("env").map(Node::items).unwrap_or_default().iter().rev() {
+            let Some((name, text)) =
+                variable.get("name").and_then(|name| Some((name, name.text()?)))
+            else {
+                continue;
+            };
+            let field = || Field::Env { container: container.name.clone(), name: text.into() };
+            if text == ENV {
+                spans.push((field(), variable.get("value").unwrap_or(name).span));
+            } else if container.near_misses.iter().any(|miss| miss == text) {
+                spans.push((field(), name.span));
+            }
+        }
+    }
+    spans
+}

@@ -1,0 +1,112 @@
+//! Whether the API server would call this replica: its configurations exist, and trust it.
+
+use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
+use kube::Client;
+use parking_lot::Mutex;
+use prometheus_client::metrics::counter::Counter;
+use serde::Deserialize;
+use tracing::warn;
+
+use crate::certs::Tls;
+use crate::cluster::feed::{Feed, Update};
+
+const WATCH_SECONDS: u32 = 30;
+
+pub struct Registration {
+    both: [Watched; 2],
+    /// The configurations are known to be this replica's own.
+    is_awaited: bool,
+}
+
+struct Watched {
+    kind: &'static str,
+    feed: Feed,
+    /// `None` while it does not exist.
+    current: Mutex<Option<Configuration>>,
+}
+
+#[derive(Deserialize)]
+struct Configuration {
+    #[serde(default)]
+    webhooks: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry {
+    client_config: WebhookClientConfig,
+}
+
+impl Registration {
+    pub fn new(name: &str, is_awaited: bool) -> Self {
+        let both = ["validating", "mutating"].map(|kind| {
+            let resource = format!("{kind}webhookconfigurations");
+            let path = format!("/apis/admissionregistration.k8s.io/v1/{resource}");
+            Watched {
+                kind,
+                feed: Feed::new(path, Some(name), format!("{resource} {name}"), WATCH_SECONDS),
+                current: Mutex::default(),
+            }
+        });
+        Self { both, is_awaited }
+    }
+
+    pub async fn follow(&self, client: &Client) {
+        let [validating, mutating] = &self.both;
+        tokio::join!(validating.follow(client), mutating.follow(client));
+    }
+
+    /// A missing configuration does not: someone has switched the webhook off, or is installing it.
+    pub fn blocks_readiness(&self, tls: &Tls) -> bool {
+        let is_pending =
+            |watched: &Watched| !watched.feed.has_synced() && !watched.feed.is_forbidden();
+        self.is_awaited
+            && self
+                .both
+                .iter()
+                .any(|watched| is_pending(watched) || watched.trusts(tls) == Some(false))
+    }
+
+    /// For each configuration that could be read, whether it puts this replica in the path.
+    pub fn states(&self, tls: &Tls) -> Vec<(&'static str, bool)> {
+        let known = self.both.iter().filter(|watched| watched.feed.has_synced());
+        known.map(|watched| (watched.kind, watched.trusts(tls) == Some(true))).collect()
+    }
+}
+
+impl Watched {
+    async fn follow(&self, client: &Client) {
+        let mut listed = None;
+        let apply = |update: Update<Configuration>| {
+            let current = match update {
+                Update::Relisting => return listed = None,
+                Update::Listed(configuration) => return listed = Some(configuration),
+                Update::Synced => listed.take(),
+                Update::Changed(configuration) => Some(configuration),
+                Update::Gone(_) => None,
+            };
+            if current.is_none() {
+                warn!(
+                    configuration = self.kind,
+                    "the webhook configuration is missing, so nothing is guarded"
+                );
+            }
+            *self.current.lock() = current;
+        };
+        self.feed.follow(client, &Counter::default(), apply).await;
+    }
+
+    fn trusts(&self, tls: &Tls) -> Option<bool> {
+        let trusts = |Entry { client_config: config }: &Entry| {
+            let by_service = config
+                .service
+                .as_ref()
+                .map(|service| format!("{}.{}.svc", service.name, service.namespace));
+            let by_url =
+                || Some(config.url.as_ref()?.parse::<axum::http::Uri>().ok()?.host()?.to_owned());
+            let bundle = config.ca_bundle.as_ref().map_or(&[][..], |bundle| &bundle.0);
+            by_service.or_else(by_url).is_some_and(|name| tls.is_trusted_by(bundle, &name))
+        };
+        self.current.lock().as_ref().map(|configuration| configuration.webhooks.iter().all(trusts))
+    }
+}

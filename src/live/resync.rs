@@ -1,0 +1,178 @@
+//! Ends the outage that follows a recreate, by starting the sync that attaches the new public IP.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use kube::Client;
+use tokio::time::sleep;
+use tracing::{error, info};
+
+use super::state::Live;
+use crate::cluster::events::Notice;
+use crate::cluster::services::annotate;
+use crate::core::keys::RESYNC;
+use crate::core::model::{Pin, Service};
+use crate::core::provider::{Fate, World, predict};
+use crate::core::wording;
+
+/// Seconds before each touch. One is enough once the first sync has begun, and there are no others.
+const WAITS: [u64; 3] = [3, 20, 120];
+/// For the last touch to take effect, or for Azure to show that the first sync has run.
+const PATIENCE: Duration = Duration::from_mins(5);
+/// For a snapshot, after which Azure counts as out of sight.
+const SNAPSHOT_TIME: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(500);
+
+pub fn start_if_due(old: &Service, new: &Service, live: &Arc<Live>, client: &Client) {
+    if old.meta.uid != new.meta.uid || old.tags() == new.tags() {
+        return;
+    }
+    let view = live.view();
+    let prediction = predict(Some(old), Some(new), World::new(&view, &live.settings));
+    let recreated = prediction
+        .selected()
+        .filter(|effect| effect.held && matches!(effect.fate, Fate::Recreated));
+    let lost: Vec<IpAddr> = recreated.filter_map(|effect| old.address(effect.ip.family)).collect();
+    // No sync brings back an address that the Service is pinned to.
+    if !lost.is_empty()
+        && !new.pins().any(|(_, pin)| matches!(pin, Pin::Address(at) if lost.contains(&at)))
+    {
+        tokio::spawn(
+            Resync { live: Arc::clone(live), client: client.clone(), service: new.clone(), lost }
+                .run(),
+        );
+    }
+}
+
+struct Resync {
+    live: Arc<Live>,
+    client: Client,
+    service: Service,
+    lost: Vec<IpAddr>,
+}
+
+/// What Azure shows of the Service's public IPs.
+#[derive(PartialEq, Eq)]
+enum Progress {
+    NotYetRecreated,
+    /// Or Azure is out of sight.
+    AwaitsSync,
+    /// The new one has other tags too, as when Azure Policy adds one. Each sync would delete it again.
+    WouldRecreateAgain,
+    /// It is the user's own, or has the tags after all.
+    Unharmed,
+}
+
+impl Resync {
+    async fn run(self) {
+        for (attempt, seconds) in (1..).zip(WAITS) {
+            if self.is_over_within(Duration::from_secs(seconds)).await {
+                return;
+            }
+            match self.progress_after_first_sync().await {
+                Progress::WouldRecreateAgain => {
+                    return self.tell("ResyncStopped", "The new public IP has other tags than the Service asks for, perhaps from Azure Policy, so each sync would delete it again. Add them to the annotation, or remove it.".into());
+                }
+                Progress::Unharmed => return,
+                _ if self.is_over() => return,
+                _ => self.touch(attempt).await,
+            }
+        }
+        if !self.is_over_within(PATIENCE).await {
+            let command = wording::resync(&self.service.meta);
+            self.tell("ResyncStopped", format!("The Service still shows its old address. Run iptag-guard audit --azure, and then: {command}"));
+        }
+    }
+
+    /// The Service has its new address, or has changed again, which starts a sync by itself.
+    fn is_over(&self) -> bool {
+        self.live.view().services.get(&self.service.meta.id()).is_none_or(|now| {
+            now.meta.uid != self.service.meta.uid
+                || !now.asks_the_same_as(&self.service)
+                || (now.is_live() && now.addresses().all(|address| !self.lost.contains(&address)))
+        })
+    }
+
+    async fn is_over_within(&self, time: Duration) -> bool {
+        let end = Instant::now() + time;
+        while Instant::now() < end {
+            sleep(POLL).await;
+            if self.is_over() {
+                return true;
+            }
+        }
+        false
+    }
+
+    async fn progress_after_first_sync(&self) -> Progress {
+        let end = Instant::now() + PATIENCE;
+        loop {
+            let progress = self.progress().await;
+            if progress != Progress::NotYetRecreated
+                || Instant::now() > end
+                || self.is_over_within(POLL * 10).await
+            {
+                return progress;
+            }
+        }
+    }
+
+    async fn progress(&self) -> Progress {
+        let asked = Instant::now();
+        self.live.refresh.notify_one();
+        while self.live.view().touched.is_some() && asked.elapsed() < SNAPSHOT_TIME {
+            sleep(POLL).await;
+            let view = self.live.view();
+            if view.public_ips.as_ref().is_none_or(|ips| ips.read_at < Some(asked)) {
+                continue;
+            }
+            let world = World { is_current: true, ..World::new(&view, &self.live.settings) };
+            let prediction = predict(Some(&self.service), Some(&self.service), world);
+            let is_old = |address: Option<IpAddr>| {
+                address.is_some_and(|address| self.lost.contains(&address))
+            };
+            let doomed =
+                prediction.observed().find(|effect| matches!(effect.fate, Fate::Recreated));
+            return match doomed {
+                Some(effect) if is_old(effect.ip.address) => Progress::NotYetRecreated,
+                Some(_) => Progress::WouldRecreateAgain,
+                // The old one is deleted, and the new one not yet made.
+                None if prediction.observed().count() < prediction.selected().count() => {
+                    Progress::NotYetRecreated
+                }
+                None if prediction
+                    .observed()
+                    .filter(|effect| is_old(effect.ip.address))
+                    .count()
+                    == self.lost.len() =>
+                {
+                    Progress::Unharmed
+                }
+                None => Progress::AwaitsSync,
+            };
+        }
+        Progress::AwaitsSync
+    }
+
+    async fn touch(&self, attempt: usize) {
+        // Every replica writes the same value, so together they start one sync.
+        let (meta, value) = (&self.service.meta, format!("{}/{attempt}", self.lost[0]));
+        match annotate(&self.client, meta, &[(RESYNC, &value)], false).await {
+            Ok(()) => {
+                self.live.metrics.cluster.resyncs.inc();
+                self.tell("Resync", format!("Touched {RESYNC}, so that the cloud provider attaches the public IP that replaces {} (attempt {attempt} of {}).", self.lost[0], WAITS.len()));
+            }
+            Err(cause) => error!(
+                object = meta.id().to_string(),
+                cause = format!("{cause:#}"),
+                "cannot touch the Service"
+            ),
+        }
+    }
+
+    fn tell(&self, reason: &'static str, message: String) {
+        info!(object = self.service.meta.id().to_string(), reason, "{message}");
+        self.live.notify(Notice::on_service(&self.service.meta, reason, message));
+    }
+}

@@ -1,0 +1,104 @@
+//! Reads Azure in the background. Without a fresh snapshot, inference takes over.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use kube::Client;
+use tokio::time::{sleep, timeout};
+use tracing::{error, info, warn};
+
+use super::state::Live;
+use crate::azure::{Arm, Scope};
+use crate::cluster::nodes;
+use crate::core::azure::Inventory;
+
+/// A snapshot is used for this many periods, so that one slow read changes no verdict.
+const LIFETIME: u32 = 3;
+/// The least time between two reads, however many ask for one.
+const PAUSE: Duration = Duration::from_secs(1);
+
+pub async fn run(live: Arc<Live>, mut arm: Arm, cluster: Option<Client>, period: Duration) {
+    let mut scope = None;
+    let refresh = async {
+        // The first read should cover the groups that Services name.
+        while cluster.is_some() && !live.services.has_synced() {
+            sleep(Duration::from_millis(50)).await;
+        }
+        loop {
+            if let Err(cause) = read(&live, &mut arm, &mut scope, cluster.as_ref()).await {
+                live.metrics.azure.failures.inc();
+                error!(cause = format!("{cause:#}"), "cannot read Azure");
+            }
+            sleep(PAUSE.min(period)).await;
+            _ = timeout(period.saturating_sub(PAUSE), live.refresh.notified()).await;
+        }
+    };
+    let expire = async {
+        loop {
+            sleep(PAUSE.min(period)).await;
+            let is_old = live.azure_read_at.lock().elapsed() > period * LIFETIME;
+            if is_old && live.view().public_ips.is_some() {
+                let _freed_outside_the_lock = live.edit_view().public_ips.take();
+                std::mem::take(&mut *live.load_balancers.lock());
+                live.metrics.azure.up.set(0);
+                live.metrics.azure.public_ips.set(0);
+                warn!("the snapshot of Azure is old; judging by inference");
+            }
+            // No snapshot that is in use, or being read, can be older than this.
+            let horizon = period * (LIFETIME + 1) + Duration::from_hours(1);
+            if is_old
+                && live
+                    .view()
+                    .touched
+                    .as_ref()
+                    .is_some_and(|all| all.values().any(|at| at.elapsed() > horizon))
+            {
+                live.edit_view()
+                    .touched
+                    .iter_mut()
+                    .for_each(|all| all.retain(|_, at| at.elapsed() <= horizon));
+            }
+        }
+    };
+    tokio::join!(refresh, expire);
+}
+
+async fn read(
+    live: &Live,
+    arm: &mut Arm,
+    known: &mut Option<Scope>,
+    cluster: Option<&Client>,
+) -> anyhow::Result<()> {
+    let scope = match known {
+        Some(scope) => scope,
+        None => {
+            let found =
+                Scope::find(&live.settings, cluster.map(nodes::subscription_and_group)).await;
+            let scope = known.insert(found.context("cannot tell where the cluster is")?);
+            live.edit_view().node_group.clone_from(&scope.group);
+            scope
+        }
+    };
+    let (started, others) =
+        (Instant::now(), scope.named_groups(live.view().services.iter().map(Arc::as_ref)));
+    let (listing, errors) = arm.public_ips(scope, &others).await?;
+    let count = listing.items.len();
+    let mut inventory = Inventory::from(listing);
+    inventory.read_at = Some(started);
+    let previous = {
+        let mut view = live.edit_view();
+        view.touched.iter_mut().for_each(|all| all.retain(|_, at| *at >= started));
+        view.public_ips.replace(Arc::new(inventory))
+    };
+    *live.azure_read_at.lock() = Instant::now();
+    live.metrics.azure.up.set(1);
+    live.metrics.azure.public_ips.set(i64::try_from(count).unwrap_or(i64::MAX));
+    if previous.is_none() {
+        info!(public_ips = count, "judging by a snapshot of Azure");
+    }
+    drop(previous);
+    *live.load_balancers.lock() = arm.load_balancers(&scope.of_balancers(&live.settings)).await?;
+    live.changed.notify_one();
+    errors.into_iter().next().map_or(Ok(()), Err)
+}

@@ -1,0 +1,120 @@
+//! What the webhook knows at this moment. Requests read it from memory, and never wait for a server.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use tokio::sync::Notify;
+
+use super::registration::Registration;
+use crate::certs::Tls;
+use crate::cluster::events::{Events, Notice};
+use crate::cluster::feed::Feed;
+use crate::core::azure::{Listing, LoadBalancer};
+use crate::core::settings::Settings;
+use crate::core::view::View;
+use crate::metrics::Metrics;
+
+/// The view's age moves within this while all is well.
+const WATCH_SECONDS: u32 = 3;
+
+pub struct Live {
+    pub settings: Settings,
+    pub metrics: Arc<Metrics>,
+    /// `None` without `--cluster`.
+    pub events: Option<Events>,
+    view: RwLock<View>,
+    pub(super) services: Feed,
+    pub(super) operator: Feed,
+    pub(super) registration: Option<Registration>,
+    /// The view has changed.
+    pub(super) changed: Notify,
+    /// Something wants Azure read before its time.
+    pub(super) refresh: Notify,
+    pub(super) azure_read_at: Mutex<Instant>,
+    pub(super) load_balancers: Mutex<Listing<LoadBalancer>>,
+}
+
+impl Live {
+    pub(super) fn new(
+        settings: Settings,
+        metrics: Arc<Metrics>,
+        events: Option<Events>,
+        registration: Option<Registration>,
+        reads_azure: bool,
+    ) -> Self {
+        let id = &settings.operator;
+        let deployments = format!("/apis/apps/v1/namespaces/{}/deployments", id.namespace);
+        Self {
+            services: Feed::new(
+                "/api/v1/services".into(),
+                None,
+                "services in all namespaces".into(),
+                WATCH_SECONDS,
+            ),
+            operator: Feed::new(
+                deployments,
+                Some(&id.name),
+                format!("deployments.apps {id}"),
+                WATCH_SECONDS,
+            ),
+            view: RwLock::new(View { touched: reads_azure.then(HashMap::new), ..View::default() }),
+            changed: Notify::new(),
+            refresh: Notify::new(),
+            azure_read_at: Mutex::new(Instant::now()),
+            load_balancers: Mutex::default(),
+            settings,
+            metrics,
+            events,
+            registration,
+        }
+    }
+
+    pub fn view(&self) -> RwLockReadGuard<'_, View> {
+        self.view.read()
+    }
+
+    pub fn edit_view(&self) -> RwLockWriteGuard<'_, View> {
+        self.changed.notify_one();
+        self.view.write()
+    }
+
+    /// Without `--cluster` there is nobody to tell.
+    pub fn notify(&self, notice: Notice) {
+        if let Some(events) = &self.events {
+            events.send(notice);
+        }
+    }
+
+    /// It stays ready when the API server goes away, since an old view is better than none, and
+    /// never waits for Azure.
+    pub fn why_not_ready(&self, tls: &Tls) -> Option<&'static str> {
+        if self.events.is_some() && !(self.services.has_synced() && self.operator.has_synced()) {
+            Some("waiting for the first view of the cluster\n")
+        } else {
+            let is_distrusted = self
+                .registration
+                .as_ref()
+                .is_some_and(|registration| registration.blocks_readiness(tls));
+            is_distrusted.then_some("waiting for caBundle to trust this replica's certificate\n")
+        }
+    }
+
+    /// Sets the metrics that change with time alone.
+    pub fn update_metrics(&self, tls: &Tls) {
+        self.metrics
+            .cluster
+            .view_age
+            .set(self.services.age().max(self.operator.age()).as_secs_f64());
+        self.metrics.azure.snapshot_age.set(self.azure_read_at.lock().elapsed().as_secs_f64());
+        for (configuration, is_in_path) in
+            self.registration.iter().flat_map(|registration| registration.states(tls))
+        {
+            self.metrics
+                .in_path
+                .get_or_create(&[("configuration", configuration)])
+                .set(is_in_path.into());
+        }
+    }
+}

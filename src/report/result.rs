@@ -1,0 +1,104 @@
+//! What a run has found.
+
+use std::net::IpAddr;
+
+use serde::Serialize;
+
+use crate::core::model::ObjectName;
+use crate::core::policy::Verdict;
+use crate::core::text::{self, counted};
+use crate::input::{InputError, Place};
+
+/// Keeps a run within 1 GiB.
+const MAX_FINDINGS: usize = 200_000;
+
+#[derive(Default)]
+pub struct Report {
+    /// How many objects were judged.
+    pub checked: usize,
+    /// How many earlier objects were judged as deleted.
+    pub removed: usize,
+    /// How many documents held nothing to judge.
+    pub passed_over: usize,
+    /// What follows the number of objects in the summary.
+    pub scope: String,
+    pub entries: Vec<Entry>,
+    pub errors: Vec<InputError>,
+    /// What could not be concluded from the input, and why.
+    pub notes: Vec<String>,
+    pub table: Vec<Row>,
+}
+
+pub struct Entry {
+    pub verdict: Verdict,
+    pub kind: String,
+    /// For an Azure resource, the namespace is its resource group.
+    pub object: ObjectName,
+    pub place: Option<Place>,
+}
+
+/// One address of an audit. These field names are a contract.
+#[derive(Serialize)]
+pub struct Row {
+    pub namespace: String,
+    pub name: String,
+    pub family: &'static str,
+    pub address: Option<IpAddr>,
+    pub wanted_tags: Option<String>,
+    pub real_tags: Option<String>,
+    /// `managed` or `user`.
+    pub owner: &'static str,
+    /// Otherwise the owner is inferred.
+    pub observed: bool,
+    pub dies_with_service: bool,
+    pub protected: bool,
+    pub state: String,
+}
+
+impl Entry {
+    pub fn new(verdict: Verdict, kind: &str, object: ObjectName, place: Option<Place>) -> Self {
+        Self { verdict, kind: kind.into(), object, place }
+    }
+
+    /// Values have no name.
+    pub(super) fn subject(&self) -> String {
+        let kind = text::name(&self.kind);
+        if self.object.name.is_empty() { kind.into() } else { format!("{kind} {}", self.object) }
+    }
+
+    /// The object and the message, for formats that have no field for the object.
+    pub(super) fn headline(&self) -> String {
+        let template = self
+            .place
+            .as_ref()
+            .and_then(|place| place.template.as_ref().filter(|name| **name != place.file));
+        let from = template.map(|name| format!(" (from {})", text::name(name))).unwrap_or_default();
+        format!("{}{from}: {}", self.subject(), self.verdict.message())
+    }
+}
+
+impl Report {
+    pub fn add(&mut self, entries: impl IntoIterator<Item = Entry>) -> anyhow::Result<()> {
+        self.entries.extend(entries);
+        anyhow::ensure!(
+            self.entries.len() <= MAX_FINDINGS,
+            "there are more than the limit of {MAX_FINDINGS} findings; check the input in parts"
+        );
+        Ok(())
+    }
+
+    pub(super) fn summary(&self) -> String {
+        let denials = self.entries.iter().filter(|entry| entry.verdict.denies()).count();
+        let unread = match self.errors.len() {
+            0 => String::new(),
+            count => format!(", {}", counted(count, "unreadable input")),
+        };
+        format!(
+            "Checked {}{}: {}, {}{unread}.",
+            counted(self.checked, "object"),
+            self.scope,
+            counted(denials, "denial"),
+            counted(self.entries.len() - denials, "warning")
+        )
+    }
+}

@@ -1,0 +1,77 @@
+//! The traces that a review leaves: a log line, metrics and an Event.
+
+use std::time::Instant;
+
+use tracing::{info, warn};
+
+use super::app::App;
+use crate::admission::{Action, Answer, Outcome, Review, Subject, rule_ids};
+use crate::cluster::events::Notice;
+use crate::core::model::Object;
+use crate::core::text;
+
+pub fn record(app: &App, review: &Review<'_>, Answer { outcome, verdicts, .. }: &Answer) {
+    if *outcome == Outcome::Allowed && verdicts.is_empty() {
+        return;
+    }
+    let (uid, user, dry_run) =
+        (&*text::name(&review.uid), &*text::name(&review.user), review.dry_run);
+    let (old, new) = match &review.subject {
+        Subject::Change { old, new } => (old.as_ref(), new.as_ref()),
+        Subject::Unreadable { cause, .. } => return warn!(uid, user, cause, "unreadable object"),
+        Subject::Other => return,
+    };
+    let Some(subject) = new.or(old) else { return };
+    let is_denied = *outcome == Outcome::Denied;
+    if !dry_run {
+        for verdict in verdicts {
+            // An exception in a write that is refused all the same was not used.
+            let action =
+                if is_denied && !verdict.denies() { Action::Warned } else { Action::of(verdict) };
+            app.metrics.count_finding(verdict.finding.rule.id, action);
+        }
+        if is_denied
+            && subject
+                .as_service()
+                .is_some_and(|service| service.meta.is(&app.live.settings.router))
+        {
+            app.metrics.router_denials.inc();
+        }
+    }
+    let (kind, meta) = (subject.kind(), subject.meta());
+    let Some(action) = Action::taken(verdicts).next() else {
+        if *outcome == Outcome::Patched {
+            info!(uid, user, kind, object = meta.id().to_string(), dry_run, "patched");
+        }
+        return;
+    };
+    let (object, rule, [.., message, reason]) =
+        (meta.id().to_string(), rule_ids(action.among(verdicts)), action.names());
+    let addresses = action.among(verdicts).flat_map(|verdict| verdict.finding.addresses());
+    let addresses = text::some_of(addresses.map(|address| address.to_string()));
+    let [old_tags, new_tags] = [old, new]
+        .map(|side| side.and_then(Object::tags).map(|raw| text::visible(raw, text::PASTEABLE)));
+    let (old_tags, new_tags) = (old_tags.as_deref(), new_tags.as_deref());
+    if matches!(action, Action::Acknowledged | Action::Repaired) {
+        info!(uid, user, kind, object, rule, addresses, old_tags, new_tags, dry_run, "{message}");
+    } else {
+        warn!(uid, user, kind, object, rule, addresses, old_tags, new_tags, dry_run, "{message}");
+    }
+    if let (Some(events), Some(first), false) =
+        (&app.live.events, action.among(verdicts).next(), dry_run)
+    {
+        let notice = Notice::on_service(meta, reason, format!("By {user}: {first}"));
+        events.send(Notice { api_version: review.kind.api_version(), kind: kind.into(), ..notice });
+    }
+}
+
+/// The watch would tell too, but later, and only with `--cluster`.
+pub fn outdate_snapshot(app: &App, review: &Review<'_>, answer: &Answer) {
+    if let Subject::Change { old: Some(Object::Service(old)), new } = &review.subject
+        && !review.dry_run
+        && answer.outcome != Outcome::Denied
+        && new.as_ref().and_then(Object::as_service).is_none_or(|new| !new.asks_the_same_as(old))
+    {
+        app.live.edit_view().touch(old.addresses(), Instant::now());
+    }
+}

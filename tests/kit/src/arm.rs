@@ -1,0 +1,314 @@
+//! A mock of Azure Resource Manager and its token endpoint, on loopback, backed by the model.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::model::{Azure, GROUP, SUBSCRIPTION};
+use crate::pki::Ca;
+
+pub const TENANT: &str = "11111111-1111-1111-1111-111111111111";
+pub const SECRET: &str = "never-print-this-secret";
+pub const TOKEN: &str = "never-print-this-token";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Mood {
+    #[default]
+    Willing,
+    Hung,
+    /// For this many more requests, with `Retry-After` on every second one.
+    Throttling(usize),
+    Forbidding,
+    /// It lets this many more writes through.
+    ReadOnlyAfter(usize),
+    /// Its next links point there.
+    LinkingTo(String),
+}
+
+#[derive(Default)]
+pub struct State {
+    pub azure: Azure,
+    pub load_balancers: Vec<Value>,
+    pub operations: Vec<Value>,
+    pub mood: Mood,
+    pub page_size: usize,
+    /// Raising it expires every token.
+    pub epoch: usize,
+    /// The method and path of each request.
+    pub log: Vec<String>,
+}
+
+pub struct Arm {
+    pub url: String,
+    pub ca_file: PathBuf,
+    state: Arc<Mutex<State>>,
+    folder: TempDir,
+}
+
+struct Request {
+    method: String,
+    target: String,
+    token: String,
+    body: String,
+}
+
+impl Arm {
+    pub fn start(azure: Azure) -> Self {
+        let (ca, folder) = (Ca::generate(), TempDir::new().expect("a folder"));
+        let (pair, ca_file) = (ca.issue(), folder.path().join("ca.crt"));
+        std::fs::write(&ca_file, ca.pem()).expect("a file");
+        let config = ServerConfig::builder_with_provider(Arc::new(
+            rustls::crypto::aws_lc_rs::default_provider(),
+        ))
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| {
+            let chain = vec![
+                CertificateDer::from_pem_slice(pair.certificate.as_bytes()).expect("a certificate"),
+            ];
+            builder.with_no_client_auth().with_single_cert(
+                chain,
+                PrivateKeyDer::from_pem_slice(pair.key.as_bytes()).expect("a key"),
+            )
+        });
+        let (config, listener) =
+            (Arc::new(config.expect("TLS")), TcpListener::bind("127.0.0.1:0").expect("a port"));
+        let url = format!("https://{}", listener.local_addr().expect("its address"));
+        let state = Arc::new(Mutex::new(State { azure, page_size: 2, ..State::default() }));
+        let arm = Self { url: url.clone(), ca_file, state: Arc::clone(&state), folder };
+        thread::spawn(move || {
+            for tcp in listener.incoming().flatten() {
+                let (config, state, url) = (Arc::clone(&config), Arc::clone(&state), url.clone());
+                thread::spawn(move || serve(tcp, config, &state, &url));
+            }
+        });
+        arm
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub fn flags(&self) -> [String; 2] {
+        [format!("--azure-endpoint={}", self.url), format!("--azure-ca={}", self.ca_file.display())]
+    }
+
+    /// Points `command` at this mock for every kind of credential, and gives it a client secret.
+    pub fn aim<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        command
+            .args(self.flags())
+            .envs([
+                ("AZURE_TENANT_ID", TENANT),
+                ("AZURE_CLIENT_ID", "client"),
+                ("AZURE_CLIENT_SECRET", SECRET),
+            ])
+            .envs([
+                ("AZURE_AUTHORITY_HOST", self.url.as_str()),
+                ("IDENTITY_HEADER", SECRET),
+                ("NO_PROXY", "*"),
+            ])
+            .env("IDENTITY_ENDPOINT", format!("{}/identity", self.url))
+            .env("AZURE_CONFIG_DIR", self.folder.path())
+            .env_remove("AZURE_FEDERATED_TOKEN_FILE")
+    }
+}
+
+fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn serve(
+    tcp: TcpStream,
+    config: Arc<ServerConfig>,
+    state: &Mutex<State>,
+    url: &str,
+) -> io::Result<()> {
+    tcp.set_nodelay(true)?;
+    let mut stream = BufReader::new(StreamOwned::new(
+        ServerConnection::new(config).map_err(io::Error::other)?,
+        tcp,
+    ));
+    loop {
+        let head: Vec<String> = (&mut stream)
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let Some([method, target, _]) = head
+            .first()
+            .and_then(|line| <[&str; 3]>::try_from(line.split(' ').collect::<Vec<_>>()).ok())
+        else {
+            return Ok(());
+        };
+        let header = |name: &str| {
+            let mut all = head.iter().filter_map(|line| line.split_once(": "));
+            all.find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or("", |(_, value)| value)
+        };
+        let mut body = String::new();
+        (&mut stream)
+            .take(header("content-length").parse().unwrap_or(0))
+            .read_to_string(&mut body)?;
+        let token = [header("authorization"), header("x-identity-header")].concat();
+        let request = Request { method: method.into(), target: target.into(), token, body };
+        lock(state).log.push(format!("{method} {target}"));
+        while lock(state).mood == Mood::Hung {
+            thread::sleep(Duration::from_millis(20));
+        }
+        let mut state = lock(state);
+        let (code, reply) =
+            state.sign_in(&request, url).unwrap_or_else(|| state.manage(&request, url));
+        let retry = if matches!(state.mood, Mood::Throttling(left) if code == 429 && left % 2 == 0)
+        {
+            "Retry-After: 1\r\n"
+        } else {
+            ""
+        };
+        drop(state);
+        let reply = reply.to_string();
+        let head = format!(
+            "HTTP/1.1 {code} X\r\nContent-Type: application/json\r\n{retry}Content-Length: {}\r\n\r\n",
+            reply.len()
+        );
+        stream.get_mut().write_all((head + &reply).as_bytes())?;
+        stream.get_mut().flush()?;
+    }
+}
+
+fn error(code: u16, name: &str, message: &str) -> (u16, Value) {
+    (code, json!({"error": {"code": name, "message": message}}))
+}
+
+impl State {
+    fn token(&self) -> String {
+        format!("{TOKEN}-{}", self.epoch)
+    }
+
+    /// What needs no token.
+    fn sign_in(&self, request: &Request, url: &str) -> Option<(u16, Value)> {
+        let path = request.target.split('?').next()?;
+        Some(if path.ends_with("/.well-known/openid-configuration") {
+            let at = |rest: &str| format!("{url}/{TENANT}/{rest}");
+            (
+                200,
+                json!({"issuer": at("v2.0"), "token_endpoint": at("oauth2/v2.0/token"), "authorization_endpoint": at("oauth2/v2.0/authorize")}),
+            )
+        } else if path == "/identity" && request.token == SECRET {
+            (
+                200,
+                json!({"access_token": self.token(), "token_type": "Bearer", "expires_on": "4102444800", "resource": url}),
+            )
+        } else if path == format!("/{TENANT}/oauth2/v2.0/token") && request.body.contains(SECRET) {
+            (
+                200,
+                json!({"access_token": self.token(), "token_type": "Bearer", "expires_in": 3600, "ext_expires_in": 3600}),
+            )
+        } else if path.ends_with("/token") {
+            // A careless server, so that tests see whether the secret gets into a message.
+            (
+                401,
+                json!({"error": "invalid_client", "error_description": format!("AADSTS7000215: bad secret in {}", request.body)}),
+            )
+        } else if path == "/metadata/endpoints" {
+            error(404, "NotFound", "this is no Azure Stack Hub")
+        } else {
+            return None;
+        })
+    }
+
+    fn manage(&mut self, request: &Request, url: &str) -> (u16, Value) {
+        if request.token != format!("Bearer {}", self.token()) {
+            return error(401, "ExpiredAuthenticationToken", "The access token has expired.");
+        }
+        match (&mut self.mood, request.method.as_str()) {
+            (Mood::Throttling(left @ 1..), _) => {
+                *left -= 1;
+                return error(429, "SubscriptionRequestsThrottled", "Too many requests.");
+            }
+            (Mood::Forbidding, _) | (Mood::ReadOnlyAfter(0), "PATCH") => {
+                return error(
+                    403,
+                    "AuthorizationFailed",
+                    &format!("The client with {} has no authorization.", request.token),
+                );
+            }
+            (Mood::ReadOnlyAfter(left), "PATCH") => *left -= 1,
+            _ => {}
+        }
+        let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
+        let lower = path.to_lowercase();
+        let parts: Vec<&str> = lower.split('/').skip(1).collect();
+        let (group, rest) = match parts[..] {
+            ["subscriptions"] => {
+                let id = format!("/subscriptions/{SUBSCRIPTION}");
+                return (
+                    200,
+                    json!({"value": [{"id": id, "subscriptionId": SUBSCRIPTION, "tenantId": TENANT, "displayName": "mock", "state": "Enabled"}]}),
+                );
+            }
+            ["subscriptions", SUBSCRIPTION, "resourcegroups", group, ref rest @ ..] => {
+                (Some(group), rest)
+            }
+            ["subscriptions", SUBSCRIPTION, ref rest @ ..] => (None, rest),
+            _ => return error(404, "SubscriptionNotFound", path),
+        };
+        if group.is_some_and(|group| group != GROUP && self.azure.listing(Some(group)).is_empty()) {
+            return error(404, "ResourceGroupNotFound", path);
+        }
+        let items = match (request.method.as_str(), rest) {
+            ("GET", ["providers", "microsoft.network", "publicipaddresses"]) => {
+                self.azure.listing(group)
+            }
+            ("GET", ["providers", "microsoft.network", "loadbalancers"]) => {
+                self.load_balancers.clone()
+            }
+            ("GET", ["deployments", _, "operations"]) => self.operations.clone(),
+            (
+                "PATCH",
+                [
+                    _,
+                    _,
+                    "publicipaddresses",
+                    name,
+                    "providers",
+                    "microsoft.resources",
+                    "tags",
+                    "default",
+                ],
+            ) => {
+                return self.remove_tags(
+                    (group.unwrap_or_default().into(), (*name).into()),
+                    &request.body,
+                );
+            }
+            _ => return error(404, "NotFound", path),
+        };
+        let skip: usize = query
+            .split_once("skip=")
+            .and_then(|(_, rest)| rest.split('&').next()?.parse().ok())
+            .unwrap_or(0);
+        let (end, version) =
+            (items.len().min(skip + self.page_size), query.split('&').next().unwrap_or_default());
+        let origin = if let Mood::LinkingTo(other) = &self.mood { other } else { url };
+        let next = (end < items.len()).then(|| format!("{origin}{path}?{version}&skip={end}"));
+        (200, json!({"value": items[skip.min(end)..end], "nextLink": next}))
+    }
+
+    fn remove_tags(&mut self, id: (String, String), body: &str) -> (u16, Value) {
+        let body: Value = serde_json::from_str(body).unwrap_or_default();
+        let Some(ip) = self.azure.public_ips.get_mut(&id).filter(|_| body["operation"] == "Delete")
+        else {
+            return error(400, "BadRequest", "expected a Delete of tags on a public IP");
+        };
+        ip.resource_tags.retain(|key, value| body["properties"]["tags"][key] != *value);
+        (200, json!({"name": "default", "properties": {"tags": ip.resource_tags}}))
+    }
+}

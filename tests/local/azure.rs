@@ -1,0 +1,150 @@
+//! `--azure`, against a mock of ARM on loopback.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use kit::arm::{Arm, Mood, SECRET, TOKEN};
+use kit::assert_has;
+use kit::model::{Azure, GROUP, SUBSCRIPTION, Scenario};
+use kit::objects::expand;
+use kit::process::{Output, run};
+use serde_json::{Value, json};
+
+use crate::{BINARY, Folder, case, findings, text};
+
+const AUDIT: &str = "audit --services services.json";
+
+/// Three pages in the cluster's group, and a Service in another that its next sync would recreate.
+fn start() -> (Arm, Folder) {
+    let mut scenario = Scenario::default();
+    for number in 0..5 {
+        scenario.azure.add(GROUP, &format!("spare-{number}"), &format!("198.51.100.{number}"));
+    }
+    let in_group = json!({"service.beta.kubernetes.io/azure-load-balancer-resource-group": "IPs"});
+    scenario.edit("edge", Some(expand(&json!({"annotations": in_group}))));
+    let mut service = scenario.services["edge"].clone();
+    service["metadata"]["annotations"][kit::TAGS] = kit::NON_PROD.into();
+    let config = json!({"subscriptionId": SUBSCRIPTION, "resourceGroup": GROUP});
+    (
+        Arm::start(scenario.azure),
+        Folder::new().with_json("services.json", &service).with_json("cloud.json", &config),
+    )
+}
+
+fn with_azure(
+    arm: &Arm,
+    folder: &Folder,
+    arguments: &str,
+    adjust: impl Fn(&mut Command) -> &mut Command,
+) -> Output {
+    let mut command = Command::new(BINARY);
+    command
+        .args(arguments.split(' '))
+        .args(["--azure", "--cloud-config=cloud.json", "--format=json"])
+        .current_dir(&folder.0);
+    let output = run(adjust(arm.aim(&mut command)), "");
+    assert!(!format!("{output:?}").contains("never-print"), "{output:?}");
+    output
+}
+
+fn rules(output: &Output) -> Vec<String> {
+    findings(&output.json()).map(|found| text(&found["rule"]).into()).collect()
+}
+
+#[test]
+fn it_follows_pages_and_named_groups_and_reads_a_deployment() {
+    let (arm, folder) = start();
+    let output = with_azure(&arm, &folder, AUDIT, |command| command);
+    assert_eq!(
+        (rules(&output), &output.json()["checked"]),
+        (vec!["recreate-pending".into()], &7.into())
+    );
+    assert_eq!(arm.state().log.iter().filter(|request| request.contains("/token")).count(), 1);
+    assert_eq!(
+        rules(&with_azure(&arm, &folder, "check services.json", |command| command)),
+        ["ip-recreate"]
+    );
+
+    let operations = case("azure/deployment-ops.json").replace("/stack/", "/nodes/");
+    arm.state().operations = serde_json::from_str(&operations).unwrap();
+    let output =
+        with_azure(&arm, &folder, &format!("{AUDIT} --deployment=install"), |command| command);
+    assert_eq!(rules(&output), ["recreate-pending", "resource-missing", "resource-missing"]);
+}
+
+#[test]
+fn each_kind_of_credential_gets_a_token() {
+    let (arm, folder) = start();
+    let token = json!({"accessToken": format!("{TOKEN}-0"), "expires_on": 4_102_444_800_u64, "tokenType": "Bearer"});
+    let folder =
+        folder.with("assertion", SECRET).with("bin/az", format!("#!/bin/sh\necho '{token}'\n"));
+    let bin = folder.0.path().join("bin");
+    std::fs::set_permissions(bin.join("az"), std::fs::Permissions::from_mode(0o755)).unwrap();
+    for (flag, variable, request) in [
+        ("--mode=enforce", ("AZURE_FEDERATED_TOKEN_FILE", "assertion".into()), Some("/oauth2/")),
+        ("--azure-managed-identity", ("AZURE_CLIENT_ID", String::new()), Some("/identity")),
+        ("--mode=enforce", ("PATH", format!("{}:/usr/bin:/bin", bin.display())), None),
+    ] {
+        arm.state().log.clear();
+        let output = with_azure(&arm, &folder, AUDIT, |command| {
+            command.arg(flag).env_remove("AZURE_CLIENT_SECRET").env(variable.0, &variable.1)
+        });
+        assert_eq!(rules(&output), ["recreate-pending"], "{output:?}");
+        let log = arm.state().log.join(" ");
+        assert_eq!(["/oauth2/", "/identity"].into_iter().find(|path| log.contains(path)), request);
+    }
+}
+
+#[test]
+fn it_waits_out_throttling_and_renews_an_expired_token() {
+    let (arm, folder) = start();
+    arm.state().mood = Mood::Throttling(2);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            kit::wait_until("the first 429", || arm.state().mood != Mood::Throttling(2));
+            arm.state().epoch += 1;
+        });
+        assert_eq!(
+            rules(&with_azure(&arm, &folder, AUDIT, |command| command)),
+            ["recreate-pending"]
+        );
+    });
+    assert_eq!(arm.state().log.iter().filter(|request| request.contains("/token")).count(), 2);
+}
+
+#[test]
+fn a_refusal_names_its_cause_and_no_secret_goes_anywhere_else() {
+    let ((arm, folder), other) = (start(), Arm::start(Azure::default()));
+    let scope = format!(
+        "Microsoft.Network/publicIPAddresses/read on scope /subscriptions/{SUBSCRIPTION}/resourceGroups/nodes"
+    );
+    for (mood, flag, secret, cause) in [
+        (Mood::Forbidding, "", SECRET, scope.as_str()),
+        (Mood::LinkingTo(other.url.clone()), "", SECRET, "another origin"),
+        (Mood::Willing, " --azure-resource-group=absent", SECRET, "ResourceGroupNotFound"),
+        (Mood::Willing, "", "never-print a wrong+one", "AADSTS7000215"),
+    ] {
+        arm.state().mood = mood;
+        let output = with_azure(&arm, &folder, &format!("{AUDIT}{flag}"), |command| {
+            command.env("AZURE_CLIENT_SECRET", secret)
+        });
+        assert_eq!(output.code, 2);
+        assert_has(&output.stderr, cause);
+    }
+    assert_eq!(other.state().log, [""; 0]);
+    folder.refuses("audit --azure --azure-endpoint https://127.0.0.1:1", "--azure-subscription");
+    folder.refuses("audit --azure --azure-endpoint http://127.0.0.1:1", "expected an https URL");
+}
+
+#[test]
+fn without_the_flag_azure_is_never_contacted() {
+    let (arm, folder) = start();
+    let mut command = Command::new(BINARY);
+    let output = run(
+        arm.aim(command.args(AUDIT.split(' ')))
+            .args(["--cloud-config=cloud.json", "--format=json"])
+            .current_dir(&folder.0),
+        "",
+    );
+    assert_eq!((&output.json()["table"][0]["real_tags"], arm.state().log.len()), (&Value::Null, 0));
+}

@@ -1,0 +1,55 @@
+//! Imports point one way.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use regex_lite::Regex;
+
+/// For each child of the module in `folder`, the other children that it names.
+fn imports(folder: &str, prefix: &str) -> BTreeMap<String, BTreeSet<String>> {
+    let (root, mut graph) = (kit::repo(folder), BTreeMap::<String, BTreeSet<String>>::new());
+    for file in
+        walkdir::WalkDir::new(&root).into_iter().flatten().filter(|file| file.file_type().is_file())
+    {
+        let path = file.path().strip_prefix(&root).unwrap().with_extension("");
+        let (child, depth) = (path.iter().next().unwrap().to_string_lossy(), path.iter().count());
+        if ["tests", "testing", "fuzz"].iter().any(|name| path.ends_with(name)) {
+            continue;
+        }
+        let is_the_child = depth == 1 || (depth == 2 && path.ends_with("mod"));
+        let start = if is_the_child { format!("(?:{prefix}|super)") } else { prefix.into() };
+        let (pattern, source) = (
+            Regex::new(&format!(r"{start}::(\w+|\{{[^;]*)")).unwrap(),
+            std::fs::read_to_string(file.path()).unwrap(),
+        );
+        let named = pattern.captures_iter(&source).flat_map(|found| {
+            let names = found[1]
+                .split(['{', ',', '}'])
+                .map(|name| name.trim().split("::").next().unwrap().to_owned());
+            names.collect::<Vec<_>>()
+        });
+        graph.entry(child.to_string()).or_default().extend(named.filter(|name| *name != child));
+    }
+    graph
+}
+
+#[test]
+fn no_modules_import_each_other() {
+    for (folder, prefix) in [
+        ("src", "crate"),
+        ("src/core", "crate::core"),
+        ("src/input", "crate::input"),
+        ("src/live", "crate::live"),
+    ] {
+        let mut graph = imports(folder, prefix);
+        assert!(graph.values().flatten().count() > 5, "no imports were found in {folder}");
+        while let Some(leaf) = graph
+            .iter()
+            .find(|(_, named)| named.iter().all(|name| !graph.contains_key(name)))
+            .map(|(leaf, _)| leaf.clone())
+        {
+            graph.remove(&leaf);
+        }
+        assert!(graph.is_empty(), "a cycle in {folder}: {graph:#?}");
+    }
+    assert_eq!(imports("src", "crate")["core"], BTreeSet::new());
+}
