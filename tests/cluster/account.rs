@@ -1,22 +1,20 @@
 //! The traces that each denial and exception leaves.
 
 use kit::cluster::Cluster;
+use kit::objects::service;
 use kit::{IGNORE, NON_PROD, REFUSED_PAIR, RELEASE, ROUTING, TAGS, assert_has, wait_until};
 use serde_json::Value;
 
-use crate::{ADDRESS, BINARY, make_live};
+use crate::BINARY;
 
 #[test]
 fn each_leaves_one_log_line_a_metric_and_an_event_and_a_dry_run_only_the_line() {
     let cluster = Cluster::start();
-    for (name, tags) in [
-        ("denied", NON_PROD),
-        ("acknowledged", NON_PROD),
-        ("ignored", NON_PROD),
-        ("repaired", REFUSED_PAIR),
-        ("dry", NON_PROD),
-    ] {
-        make_live(&cluster, name, Some(tags));
+    let address = |name: &str| format!("203.0.113.{}", name.len());
+    for name in ["denied", "acknowledged", "ignored", "repaired", "dry"] {
+        let tags = if name == "repaired" { REFUSED_PAIR } else { NON_PROD };
+        cluster.feed("apply", &service(name, Some(tags))).ok();
+        cluster.set_address(name, &address(name));
     }
     let webhook = cluster.guard(BINARY, &["--cluster", "--log-format=json"]);
     let edit = |name: &str, more: &str| {
@@ -24,11 +22,11 @@ fn each_leaves_one_log_line_a_metric_and_an_event_and_a_dry_run_only_the_line() 
     };
     edit("dry", "--dry-run=server").denied("ip-recreate");
     edit("denied", "").denied("ip-recreate");
-    edit("acknowledged", &format!("{RELEASE}={ADDRESS}")).warned("ip-recreate");
+    edit("acknowledged", &format!("{RELEASE}={}", address("acknowledged"))).warned("ip-recreate");
     edit("ignored", &format!("{IGNORE}=true")).silent();
     edit("repaired", "").warned("ip-recreate");
     // Neither is another use of the break-glass.
-    cluster.set_address("ignored", ADDRESS);
+    cluster.set_address("ignored", &address("ignored"));
     cluster.kubectl("label service ignored team=web").silent();
 
     let events = || cluster.get("events")["items"].as_array().unwrap().clone();
@@ -50,7 +48,7 @@ fn each_leaves_one_log_line_a_metric_and_an_event_and_a_dry_run_only_the_line() 
         };
         let fields = ["message", "user", "rule", "addresses", "new_tags"]
             .map(|key| line[key].as_str().unwrap());
-        assert_eq!(fields, [action, "admin", "ip-recreate", ADDRESS, ROUTING]);
+        assert_eq!(fields, [action, "admin", "ip-recreate", &address(action), ROUTING]);
         assert_has(line["old_tags"].as_str().unwrap(), NON_PROD);
         assert_eq!(
             webhook.count(&format!("findings_total{{rule=\"ip-recreate\",action=\"{action}\"")),

@@ -14,7 +14,8 @@ use crate::{ADDRESS, BINARY, make_live, with};
 fn check_foretells_what_apply_will_be_told_with_read_only_rights() {
     let cluster = Cluster::start();
     make_live(&cluster, "edge", Some(NON_PROD));
-    make_live(&cluster, "by-hand", None);
+    cluster.feed("apply", &service("by-hand", None)).ok();
+    cluster.set_address("by-hand", "203.0.113.8");
     cluster.kubectl(&format!("annotate service by-hand {ACKNOWLEDGE}={ROUTING}")).ok();
     cluster.feed("apply", &with(service("in-git", None), ACKNOWLEDGE, ROUTING)).ok();
     cluster.set_address("in-git", "203.0.113.9");

@@ -78,7 +78,9 @@ fn the_api_server_fills_in_families_before_they_are_judged() {
     cluster
         .kubectl(r#"patch service edge -p '{"spec": {"ipFamilyPolicy": "PreferDualStack"}}'"#)
         .ok();
-    set_tags(&cluster, "edge", NON_PROD).denied("ip-recreate");
+    let status = json!({"status": kit::objects::status([ADDRESS, "2001:db8::7"])});
+    cluster.call("PATCH", "/api/v1/namespaces/shop/services/edge/status", &status);
+    assert_has(&set_tags(&cluster, "edge", NON_PROD).denied("ip-recreate"), "2001:db8::7");
 }
 
 #[test]
@@ -102,8 +104,8 @@ fn mutations_are_stored() {
     assert_eq!(annotation(&cluster, "service edge", RETAINED), record);
     cluster.feed("replace", &service("edge", None)).silent();
     assert_eq!(annotation(&cluster, "service edge", RETAINED), record);
-    let without_spec =
-        json!({"metadata": {"name": "edge"}, "status": kit::objects::status([ADDRESS])});
+    let status = json!({"loadBalancer": {"ingress": [{"ip": ADDRESS, "ipMode": "VIP"}]}});
+    let without_spec = json!({"metadata": {"name": "edge"}, "status": status});
     cluster.call("PUT", "/api/v1/namespaces/shop/services/edge/status", &without_spec);
     assert_eq!(annotation(&cluster, "service edge", RETAINED), record);
     cluster

@@ -39,11 +39,12 @@ fn folders_standard_input_and_streams() {
         )
         .with("repo/values.yaml", "service:\n  type: LoadBalancer\n")
         .with("repo/README.md", "{{ not a manifest");
-    let expected =
-        ["one", "two", "typed", "three", "four"].map(|name| format!("incompatible-tags {name}"));
+    // A kind that is not known is searched for the annotation, whatever it is called.
+    let expected = ["one", "knative", "two", "typed", "three", "four"]
+        .map(|name| format!("incompatible-tags {name}"));
     assert_eq!(
         folder.finds("check repo repo/b.json", 1, &expected.each_ref().map(String::as_str))["checked"],
-        5
+        6
     );
     assert_has(&folder.pipe(case("manifests/list.yaml"), "check -").stdout, "--> <stdin>:21:55");
     assert_has(&folder.pipe("", "check -").ok(), "Checked 0 objects");

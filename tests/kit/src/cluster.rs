@@ -241,6 +241,9 @@ impl Cluster {
         self.route_to_loopback();
         let mut list = self.get("-f deploy/manifests/webhooks.yaml");
         for configuration in list["items"].as_array_mut().expect("two configurations") {
+            // Or `replace` would record this version in it, and the next `apply` would fail.
+            let annotations = configuration["metadata"]["annotations"].as_object_mut();
+            annotations.expect("annotations").retain(|key, _| !key.contains("last-applied"));
             for entry in configuration["webhooks"].as_array_mut().expect("entries") {
                 entry["clientConfig"]["service"]["port"] = port.into();
                 entry["clientConfig"]["caBundle"] = BASE64_STANDARD.encode(ca).into();
