@@ -36,9 +36,9 @@ fn main() -> ExitCode {
                 &name,
                 Box::new(move || {
                     if case["command"].is_string() {
-                        offline(&case)
+                        offline(&case);
                     } else {
-                        admission(&case, &servers)
+                        admission(&case, &servers);
                     }
                 }),
             );

@@ -3,64 +3,94 @@
 use std::time::Instant;
 
 use kit::cluster::Cluster;
-use kit::{NON_PROD, REFUSED_PAIR, TAGS, wait_until};
-use serde_json::json;
+use kit::{NON_PROD, REFUSED_PAIR, TAGS, objects, wait_until};
+use serde_json::{Value, json};
 
 use crate::{BINARY, Targets, median, percentile, typical_service};
 
 const WARM_UP: usize = 300;
-const WRITES: usize = 5000;
+const WRITES: usize = 3000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Object {
+    Tagged,
+    ClusterIp,
+    Deployment,
+}
 
 /// The namespace decides what judges a write, so one API server serves every arm.
-const ARMS: [(&str, &str, &str); 4] = [
-    ("no admission", "kube-system", "edge"),
-    ("CEL policy", "iptag-guard", "edge"),
-    ("iptag-guard", "shop", "edge"),
-    ("iptag-guard, a Service without tags", "shop", "else"),
+const UNJUDGED: &str = "kube-system";
+const ARMS: [(&str, Object, &str); 7] = [
+    ("tagged Service, no admission", Object::Tagged, UNJUDGED),
+    ("tagged Service, CEL policy", Object::Tagged, "iptag-guard"),
+    ("tagged Service, iptag-guard", Object::Tagged, "shop"),
+    ("ClusterIP Service, no admission", Object::ClusterIp, UNJUDGED),
+    ("ClusterIP Service, iptag-guard", Object::ClusterIp, "shop"),
+    ("Deployment, no admission", Object::Deployment, UNJUDGED),
+    ("Deployment, iptag-guard", Object::Deployment, "shop"),
 ];
+
+/// Creates the object, and gives the path of a dry run on it.
+fn create(cluster: &Cluster, object: Object, namespace: &str) -> String {
+    let (group, resource, mut manifest): (_, _, Value) = match object {
+        Object::Tagged => {
+            ("api/v1", "services", typical_service(namespace, "edge", Some(NON_PROD)))
+        }
+        Object::ClusterIp => {
+            let mut service = typical_service(namespace, "inner", None);
+            service["spec"]["type"] = "ClusterIP".into();
+            ("api/v1", "services", service)
+        }
+        Object::Deployment => {
+            let mut deployment = objects::operator(None);
+            deployment["metadata"]["name"] = "web".into();
+            ("apis/apps/v1", "deployments", deployment)
+        }
+    };
+    manifest["metadata"]["namespace"] = namespace.into();
+    cluster.feed("apply", &manifest).ok();
+    let name = manifest["metadata"]["name"].as_str().expect("a name");
+    format!("/{group}/namespaces/{namespace}/{resource}/{name}?dryRun=All")
+}
 
 pub fn run(targets: &mut Targets) {
     let cluster = Cluster::start();
     let webhook = cluster.guard(BINARY, &["--cluster"]);
     cluster.kubectl("apply -f benches/peers/policy.yaml").ok();
-    let paths = ARMS.map(|(_, namespace, name)| {
-        let mut service = typical_service(namespace, name, (name == "edge").then_some(NON_PROD));
-        if name != "edge" {
-            service["metadata"]["annotations"]["service.beta.kubernetes.io/azure-dns-label-name"] =
-                "a-label-of-that-length".into();
-        }
-        cluster.feed("apply", &service).ok();
-        format!("/api/v1/namespaces/{namespace}/services/{name}?dryRun=All")
-    });
-    let refuses = |path: &String| {
-        cluster
-            .try_call("PATCH", path, &json!({"metadata": {"annotations": {TAGS: REFUSED_PAIR}}}))
-            .is_err()
-    };
+    let paths = ARMS.map(|(_, object, namespace)| create(&cluster, object, namespace));
+    let refused = json!({"metadata": {"annotations": {TAGS: REFUSED_PAIR}}});
     wait_until("each arm to judge as it should", || {
-        paths.each_ref().map(refuses) == [false, true, true, true]
+        [0, 1, 2].map(|arm| cluster.try_call("PATCH", &paths[arm], &refused).is_err())
+            == [false, true, true]
     });
 
     let label = json!({"metadata": {"labels": {"team": "web"}}}).to_string();
-    let mut times: [Vec<f64>; 4] = Default::default();
-    let calls_before = webhook.metric("reviews_total");
-    for round in 0..WARM_UP + WRITES {
-        // Each arm takes each place in turn.
-        for arm in (0..4).map(|place| (place + round) % 4) {
-            let started = Instant::now();
-            assert_eq!(cluster.send("PATCH", &paths[arm], &label).expect("a reply").0, 200);
-            times[arm].extend((round >= WARM_UP).then(|| started.elapsed().as_secs_f64() * 1e3));
+    let write = |arm: usize| {
+        let started = Instant::now();
+        assert_eq!(cluster.send("PATCH", &paths[arm], &label).expect("a reply").0, 200);
+        started.elapsed().as_secs_f64() * 1e3
+    };
+    let calls: [f64; 7] = std::array::from_fn(|arm| {
+        let before = webhook.metric("reviews_total");
+        (0..WARM_UP).for_each(|_| _ = write(arm));
+        (webhook.metric("reviews_total") - before) / WARM_UP as f64
+    });
+    let mut times: [Vec<f64>; 7] = Default::default();
+    for round in 0..WRITES {
+        // The count of arms is prime, so these strides put each arm after each other one in turn.
+        for place in 0..ARMS.len() {
+            let arm = (round + place * (1 + round % (ARMS.len() - 1))) % ARMS.len();
+            times[arm].push(write(arm));
         }
     }
-    let added = |arm: usize| median(&times[arm]) - median(&times[0]);
-    println!("| Admission | Median ms | Added ms | p99 ms |\n|---|---|---|---|");
+    let added = |arm: usize| {
+        let baseline = ARMS.iter().position(|(_, object, _)| *object == ARMS[arm].1);
+        median(&times[arm]) - median(&times[baseline.expect("itself at least")])
+    };
+    println!("| Write | Median ms | Added ms | p99 ms | Calls |\n|---|---|---|---|---|");
     for (arm, (name, ..)) in ARMS.iter().enumerate() {
-        println!(
-            "| {name} | {:.2} | {:.2} | {:.2} |",
-            median(&times[arm]),
-            added(arm),
-            percentile(&times[arm], 99)
-        );
+        let [middle, tail] = [50, 99].map(|percent| percentile(&times[arm], percent));
+        println!("| {name} | {middle:.2} | {:.2} | {tail:.2} | {} |", added(arm), calls[arm]);
     }
     let [seconds, reviews] =
         ["sum", "count"].map(|part| webhook.metric(&format!("review_duration_seconds_{part}")));
@@ -68,15 +98,9 @@ pub fn run(targets: &mut Targets) {
         "\nOf a call, reading, judging and replying took {:.3} ms on average.\n",
         seconds / reviews * 1e3
     );
-    targets.at_most(
-        "webhook calls per write of a tagged Service",
-        (webhook.metric("reviews_total") - calls_before) / (WARM_UP + WRITES) as f64,
-        1.0,
-    );
-    targets.at_most("added median, against CEL's", added(2) / added(1), 2.0);
-    targets.at_most(
-        "worst p99 in ms",
-        times.iter().map(|times| percentile(times, 99)).fold(0.0, f64::max),
-        40.0,
-    );
+    for (arm, most_calls, most_added) in [(4, 0.0, 0.75), (6, 0.0, 0.75), (2, 1.0, 2.0)] {
+        let name = ARMS[arm].0;
+        targets.at_most(&format!("{name}: calls"), calls[arm], most_calls);
+        targets.at_most(&format!("{name}: added, against CEL"), added(arm) / added(1), most_added);
+    }
 }

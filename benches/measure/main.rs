@@ -2,6 +2,7 @@
 
 #![expect(clippy::cast_precision_loss, reason = "counts stay far below 2^52")]
 
+mod azure;
 mod latency;
 mod offline;
 mod peers;
@@ -45,7 +46,7 @@ fn main() -> ExitCode {
     {
         peers::run(name, port.parse().expect("a port"));
     }
-    let default = ["throughput", "latency", "view", "offline"].map(String::from);
+    let default = ["throughput", "latency", "view", "azure", "offline"].map(String::from);
     let mut targets = Targets(0);
     for name in if arguments.is_empty() { &default[..] } else { &arguments } {
         println!("\n## {name}\n");
@@ -53,6 +54,7 @@ fn main() -> ExitCode {
             "throughput" => throughput::run(&mut targets),
             "latency" => latency::run(&mut targets),
             "view" => view::run(&mut targets),
+            "azure" => azure::run(&mut targets),
             "offline" => offline::run(&mut targets),
             "soak" => soak::run(&mut targets),
             _ => {

@@ -32,7 +32,7 @@ pub fn validate(review: &Review<'_>, world: World<'_>) -> Answer {
     match &review.subject {
         Subject::Other => {}
         Subject::Unreadable { cause, is_fatal } => {
-            reply.unreadable(cause, *is_fatal && !world.settings.warn_only)
+            reply.unreadable(cause, *is_fatal && !world.settings.warn_only);
         }
         Subject::Change { old, new } => {
             let meta = new.as_ref().or(old.as_ref()).map(Object::meta);

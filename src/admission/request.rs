@@ -98,10 +98,10 @@ impl<'de, const EAGER: bool> Visitor<'de> for Request<'de, EAGER> {
                 "operation" => self.operation = text(&mut entries)?,
                 "userInfo" => {
                     self.user =
-                        entries.next_value::<Option<User<'de>>>()?.unwrap_or_default().username.0
+                        entries.next_value::<Option<User<'de>>>()?.unwrap_or_default().username.0;
                 }
                 "dryRun" => {
-                    self.dry_run = entries.next_value::<Option<bool>>()?.unwrap_or_default()
+                    self.dry_run = entries.next_value::<Option<bool>>()?.unwrap_or_default();
                 }
                 "object" => self.new = self.slot(&mut entries)?,
                 "oldObject" => self.old = self.slot(&mut entries)?,

@@ -95,14 +95,14 @@ fn edited(scenario: &Scenario, name: &str, serial: usize, steps: &[Step]) -> Opt
             Step::Tags(tags) => _ = annotations.insert(TAGS.into(), tags.into()),
             Step::Untag => _ = annotations.remove(TAGS),
             Step::DropRecord => {
-                annotations.retain(|key, _| !key.starts_with("iptag-guard/retained"))
+                annotations.retain(|key, _| !key.starts_with("iptag-guard/retained"));
             }
             // Nobody knows the UID before the create.
             Step::ForgeRecord(tags) if old.is_some() => {
-                _ = annotations.insert(RETAINED.into(), format!("{uid}:{tags}").into())
+                _ = annotations.insert(RETAINED.into(), format!("{uid}:{tags}").into());
             }
             Step::Toggle(key, value) if annotations.remove(key).is_none() => {
-                _ = annotations.insert(key.into(), value.into())
+                _ = annotations.insert(key.into(), value.into());
             }
             Step::Pin(index, by_name) => {
                 let ip = scenario
@@ -117,10 +117,10 @@ fn edited(scenario: &Scenario, name: &str, serial: usize, steps: &[Step]) -> Opt
                 annotations.insert(key.into(), value.as_str().into());
             }
             Step::ToggleType => {
-                toggle(&mut new["spec"]["type"], ["LoadBalancer".into(), "ClusterIP".into()])
+                toggle(&mut new["spec"]["type"], ["LoadBalancer".into(), "ClusterIP".into()]);
             }
             Step::ToggleDualStack => {
-                toggle(&mut new["spec"]["ipFamilies"], [json!(["IPv4"]), json!(["IPv4", "IPv6"])])
+                toggle(&mut new["spec"]["ipFamilies"], [json!(["IPv4"]), json!(["IPv4", "IPv6"])]);
             }
             Step::Delete if old.is_some() => return None,
             _ => {}

@@ -42,7 +42,9 @@ pub fn run(inputs: Inputs, settings: &Settings) -> anyhow::Result<Report> {
         public_ips: public_ips.coverage.given.then(|| Arc::new(Inventory::from(public_ips))),
         ..View::default()
     };
-    services.iter().for_each(|(service, _)| view.services.insert(service.clone()));
+    for (service, _) in &services {
+        view.services.insert(service.clone());
+    }
     let (world, mut report) = (World::new(&view, settings), Report::default());
     for (service, manifest) in &services {
         let verdicts = judge::audit(service, world);

@@ -34,23 +34,22 @@ fn variable(name: &str) -> Option<String> {
 
 impl Tokens {
     pub async fn get(&mut self, cloud: &Cloud, http: &reqwest::Client) -> anyhow::Result<&str> {
-        let token = match self
-            .current
-            .take_if(|token| token.expires_on > OffsetDateTime::now_utc() + MARGIN)
-        {
+        let current =
+            self.current.take_if(|token| token.expires_on > OffsetDateTime::now_utc() + MARGIN);
+        let token = match current {
             Some(token) => token,
-            None => {
-                // A new credential has no cache, and reads a rotated token file again.
-                let (name, credential) = self.credential(cloud, http)?;
-                let scope = format!("{}/.default", cloud.audience);
-                let token =
-                    tokio::time::timeout(TOKEN_TIME, credential.get_token(&[&scope], None)).await;
-                let token =
-                    token.map_err(|_| anyhow!("there was no answer")).and_then(|token| Ok(token?));
-                token.with_context(|| format!("cannot get a token from {name}"))?
-            }
+            None => self.fetch(cloud, http).await?,
         };
         Ok(self.current.insert(token).token.secret())
+    }
+
+    async fn fetch(&self, cloud: &Cloud, http: &reqwest::Client) -> anyhow::Result<AccessToken> {
+        // A new credential has no cache, and reads a rotated token file again.
+        let (name, credential) = self.credential(cloud, http)?;
+        let scope = format!("{}/.default", cloud.audience);
+        let token = tokio::time::timeout(TOKEN_TIME, credential.get_token(&[&scope], None)).await;
+        let token = token.map_err(|_| anyhow!("there was no answer")).and_then(|token| Ok(token?));
+        token.with_context(|| format!("cannot get a token from {name}"))
     }
 
     /// ARM no longer takes the token.

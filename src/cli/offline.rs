@@ -144,7 +144,7 @@ pub fn audit(args: &AuditArgs) -> anyhow::Result<u8> {
             match reader.deployment(&session.settings.operator) {
                 Ok(operator) => inputs.deployments.extend(operator.map(|(operator, _)| operator)),
                 Err(cause) => {
-                    notes.push(format!("cannot compare the router with the operator: {cause:#}"))
+                    notes.push(format!("cannot compare the router with the operator: {cause:#}"));
                 }
             }
         }

@@ -224,7 +224,9 @@ impl Feed {
                 "BOOKMARK" => {}
                 "DELETED" => apply(Update::Gone(metadata.id())),
                 _ => {
-                    apply(read(object).map_or_else(|| Update::Gone(metadata.id()), Update::Changed))
+                    apply(
+                        read(object).map_or_else(|| Update::Gone(metadata.id()), Update::Changed),
+                    );
                 }
             }
             *version = metadata.resource_version;

@@ -64,5 +64,5 @@ pub fn keep_offer(service: &Meta) -> String {
     } else {
         shell(&format!("{}/{}", service.namespace, service.name))
     };
-    format!("Run beforehand, `iptag-guard keep {id}` makes the address outlive any edit or delete")
+    format!("To make the address outlive any edit or delete, first run `iptag-guard keep {id}`")
 }

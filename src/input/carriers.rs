@@ -140,7 +140,7 @@ impl Walk {
                 for (index, item) in items.iter().enumerate() {
                     match assignment(item) {
                         Some((name, value)) if add(&mut annotations, &name, value) => {
-                            spans.push((name, value.span))
+                            spans.push((name, value.span));
                         }
                         _ => self.visit(
                             text,
@@ -199,14 +199,13 @@ impl Walk {
             let written = inner
                 .get(within.start - lead.len()..within.end)
                 .filter(|written| written.len() < 1000);
-            match written.and_then(|written| rest.find(written)) {
-                Some(at) => {
-                    let start = span.end - rest.len() + at + lead.len();
-                    *within = Span { start, end: start + within.end - within.start };
-                    rest = &rest[at + lead.len()..];
-                }
-                None => (*within, rest) = (span, ""),
-            }
+            let Some(at) = written.and_then(|written| rest.find(written)) else {
+                (*within, rest) = (span, "");
+                continue;
+            };
+            let start = span.end - rest.len() + at + lead.len();
+            *within = Span { start, end: start + within.end - within.start };
+            rest = &rest[at + lead.len()..];
         }
     }
 

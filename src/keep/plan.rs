@@ -127,9 +127,9 @@ impl Plan {
         }
         for (service, edits) in &self.for_git {
             _ = writeln!(out, "\nIn Git, give Service {} these annotations:\n", service.id());
-            edits
-                .iter()
-                .for_each(|(key, value)| _ = writeln!(out, "  {}", yaml_line(key.name(), value)));
+            for (key, value) in edits {
+                _ = writeln!(out, "  {}", yaml_line(key.name(), value));
+            }
         }
         _ = write!(
             out,

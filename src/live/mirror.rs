@@ -48,7 +48,7 @@ pub async fn services(live: Arc<Live>, client: Client, resyncs: bool) {
                     .for_each(|old| changes.remember(old));
             }
             Update::Changed(service) if matters(&service) => {
-                live.edit_view().services.insert(service)
+                live.edit_view().services.insert(service);
             }
             Update::Changed(service) => live.edit_view().services.remove(&service.meta.id()),
             Update::Gone(id) => {

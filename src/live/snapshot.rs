@@ -70,15 +70,13 @@ async fn read(
     known: &mut Option<Scope>,
     cluster: Option<&Client>,
 ) -> anyhow::Result<()> {
-    let scope = match known {
-        Some(scope) => scope,
-        None => {
-            let found =
-                Scope::find(&live.settings, cluster.map(nodes::subscription_and_group)).await;
-            let scope = known.insert(found.context("cannot tell where the cluster is")?);
-            live.edit_view().node_group.clone_from(&scope.group);
-            scope
-        }
+    let scope = if let Some(scope) = known {
+        scope
+    } else {
+        let found = Scope::find(&live.settings, cluster.map(nodes::subscription_and_group)).await;
+        let scope = known.insert(found.context("cannot tell where the cluster is")?);
+        live.edit_view().node_group.clone_from(&scope.group);
+        scope
     };
     let (started, others) =
         (Instant::now(), scope.named_groups(live.view().services.iter().map(Arc::as_ref)));

@@ -130,12 +130,8 @@ fn creating_a_service_cannot_delete_anothers_address() {
     let (cluster, mut azure) = (Cluster::start(), Azure::new(false));
     cluster.feed("apply", &service("first", Some(NON_PROD))).ok();
     azure.sync_cluster(&cluster);
-    let (name, address) = azure
-        .public_ips
-        .iter()
-        .map(|(_, ip)| (ip.name.clone(), ip.address.clone()))
-        .next()
-        .unwrap();
+    let (name, address) =
+        azure.public_ips.values().map(|ip| (ip.name.clone(), ip.address.clone())).next().unwrap();
     let by_address = |name, tags| {
         with(service(name, tags), "service.beta.kubernetes.io/azure-load-balancer-ipv4", &address)
     };

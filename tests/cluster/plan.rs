@@ -150,15 +150,15 @@ fn check_foretells_what_each_kind_of_apply_removes() {
                 &name,
                 &format!("198.51.100.{}", number * 2 + usize::from(starts_pinned)),
             );
-            let plan =
+            let report =
                 cluster.shell(&format!("'{BINARY}' check --cluster -"), &plain.to_string()).ok();
             apply(last, &plain);
             let is_removed =
                 crate::annotation(&cluster, &format!("service {name}"), kit::PIP_NAME).is_null();
             assert_eq!(
-                plan.contains("[ip-release]"),
+                report.contains("[ip-release]"),
                 is_removed,
-                "{first}, {then}, {last}, {starts_pinned}: {plan}"
+                "{first}, {then}, {last}, {starts_pinned}: {report}"
             );
             removed += usize::from(is_removed);
         }

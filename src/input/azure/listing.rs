@@ -23,7 +23,7 @@ pub fn read_item<T: Item>(json: &str) -> Result<Option<T>, String> {
 pub struct Pages<T> {
     items: Vec<T>,
     keys: HashSet<String>,
-    pages: Vec<Page>,
+    extents: Vec<Page>,
     has_errors: bool,
 }
 
@@ -48,8 +48,12 @@ impl<T: Item> Pages<T> {
         places: &mut HashMap<String, Place>,
         errors: &mut Vec<InputError>,
     ) -> Listing<T> {
-        let mut all =
-            Self { items: Vec::new(), keys: HashSet::new(), pages: Vec::new(), has_errors: false };
+        let mut all = Self {
+            items: Vec::new(),
+            keys: HashSet::new(),
+            extents: Vec::new(),
+            has_errors: false,
+        };
         for source in sources {
             if let Err(error) = source.and_then(|source| all.add(&source, places)) {
                 all.has_errors = true;
@@ -132,13 +136,13 @@ impl<T: Item> Pages<T> {
                 page.rows -= 1;
             }
         }
-        self.pages.push(page);
+        self.extents.push(page);
         Ok(())
     }
 
     fn coverage(&self) -> Coverage {
         let (paged, single): (Vec<&Page>, Vec<&Page>) =
-            self.pages.iter().partition(|page| page.is_paged);
+            self.extents.iter().partition(|page| page.is_paged);
         let rows = paged
             .iter()
             .map(|page| f64::from(u32::try_from(page.rows).unwrap_or(u32::MAX)))
@@ -164,7 +168,7 @@ impl<T: Item> Pages<T> {
             }
         }
         Coverage {
-            given: !self.pages.is_empty(),
+            given: !self.extents.is_empty(),
             partial: self.has_errors
                 || (is_chained && !has_all)
                 || single.iter().any(|page| page.goes_on),

@@ -285,7 +285,7 @@ impl State {
                 ],
             ) => {
                 return self.remove_tags(
-                    (group.unwrap_or_default().into(), (*name).into()),
+                    &(group.unwrap_or_default().into(), (*name).into()),
                     &request.body,
                 );
             }
@@ -302,9 +302,9 @@ impl State {
         (200, json!({"value": items[skip.min(end)..end], "nextLink": next}))
     }
 
-    fn remove_tags(&mut self, id: (String, String), body: &str) -> (u16, Value) {
+    fn remove_tags(&mut self, id: &(String, String), body: &str) -> (u16, Value) {
         let body: Value = serde_json::from_str(body).unwrap_or_default();
-        let Some(ip) = self.azure.public_ips.get_mut(&id).filter(|_| body["operation"] == "Delete")
+        let Some(ip) = self.azure.public_ips.get_mut(id).filter(|_| body["operation"] == "Delete")
         else {
             return error(400, "BadRequest", "expected a Delete of tags on a public IP");
         };

@@ -79,7 +79,9 @@ impl Azure {
                 return Err("the address is not in the subnet".into());
             }
             self.set_rules(service, &[]);
-            families.iter().for_each(|v6| self.release(service, *v6, None));
+            for v6 in &families {
+                self.release(service, *v6, None);
+            }
             return Ok(vec!["10.0.0.4".into()]);
         }
         // The load balancer is written once, so a failure for one family leaves it as it was.

@@ -1,0 +1,109 @@
+//! Shows that the mock of ARM is fair: the real `az` logs in to it and lists from it, and `audit`
+//! finds the same in that output as with `--azure`. `scripts/check-az` runs this.
+
+use std::fs;
+use std::process::Command;
+
+use kit::arm::{Arm, SECRET, TENANT};
+use kit::model::{GROUP, SUBSCRIPTION, Scenario};
+use kit::process::run;
+use kit::{NON_PROD, PIN, ROUTING, TAGS, repo};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// A Service in step, one that its next sync recreates, one on the user's own IP, and an orphan.
+fn scenario() -> (Arm, Value) {
+    let mut scenario = Scenario::default();
+    scenario.azure.add(GROUP, "mine", "198.51.100.1");
+    let service = |name: &str, tags| {
+        let mut service = kit::objects::service(name, tags);
+        service["metadata"]["uid"] = format!("{:02}{:030}", name.len(), 0).into();
+        service
+    };
+    let mut pinned = service("pinned", None);
+    pinned["metadata"]["annotations"][PIN] = "198.51.100.1".into();
+    scenario.edit("pinned", Some(pinned));
+    for name in ["in-step", "mismatched", "gone"] {
+        scenario.edit(name, Some(service(name, Some(NON_PROD))));
+    }
+    let mut services = scenario.services.clone();
+    services.remove("gone");
+    scenario.azure.frontends.retain(|_, frontend| frontend.services != ["shop/gone"]);
+    services.get_mut("mismatched").expect("a Service")["metadata"]["annotations"][TAGS] =
+        ROUTING.into();
+    let arm = Arm::start(scenario.azure);
+    arm.state().load_balancers = vec![json!({
+        "id": format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/{GROUP}/providers/Microsoft.Network/loadBalancers/demo"),
+        "name": "demo", "sku": {"name": "Basic"}, "properties": {"backendAddressPools": []},
+    })];
+    let operations = fs::read_to_string(repo("tests/cases/azure/deployment-ops.json"));
+    let operations = operations.expect("a file").replace("/stack/", &format!("/{GROUP}/"));
+    arm.state().operations = serde_json::from_str(&operations).expect("JSON");
+    (arm, services.into_values().collect())
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let [binary, version] = &arguments[..] else { panic!("usage: real_az BINARY AZ_VERSION") };
+    let binary = fs::canonicalize(binary).expect("the binary");
+    let ((arm, services), folder) = (scenario(), TempDir::new().expect("a folder"));
+    let save = |name: &str, text: &str| fs::write(folder.path().join(name), text).expect("a file");
+    // With these, `az` has no reason to contact anything but the mock.
+    save("versionCheck.json", &json!({"versions": {"core": {"local": version}}}).to_string());
+    let call = |program: &std::ffi::OsStr, arguments: &str| {
+        let mut command = Command::new(program);
+        command.args(arguments.split_whitespace()).current_dir(&folder).env_clear().envs([
+            ("AZURE_CORE_COLLECT_TELEMETRY", "false"),
+            ("AZURE_CORE_INSTANCE_DISCOVERY", "false"),
+            ("AZURE_EXTENSION_USE_DYNAMIC_INSTALL", "no"),
+        ]);
+        command.env("PATH", std::env::var_os("PATH").expect("a PATH")).env("HOME", folder.path());
+        run(
+            command.env("AZURE_CONFIG_DIR", folder.path()).env("REQUESTS_CA_BUNDLE", &arm.ca_file),
+            "",
+        )
+    };
+    let az = |arguments: &str| call("az".as_ref(), arguments).ok();
+    az(&format!(
+        "cloud register -n mock --skip-endpoint-discovery --endpoint-resource-manager {0}
+         --endpoint-active-directory {0} --endpoint-active-directory-resource-id {0}/",
+        arm.url
+    ));
+    az("cloud set -n mock");
+    az(&format!("login --service-principal -u client -p {SECRET} --tenant {TENANT}"));
+    save("ips.json", &az(&format!("network public-ip list -g {GROUP} -o json")));
+    save("lbs.json", &az(&format!("network lb list -g {GROUP} -o json")));
+    save(
+        "ops.json",
+        &az(&format!("deployment operation group list -g {GROUP} -n install -o json")),
+    );
+    save("services.json", &services.to_string());
+    let config = json!({"subscriptionId": SUBSCRIPTION, "resourceGroup": GROUP, "loadBalancerSku": "standard"});
+    save("cloud.json", &config.to_string());
+
+    let audit = |flags: &str| {
+        let common = "audit --services services.json --cloud-config cloud.json --format json";
+        let output = call(binary.as_os_str(), &format!("{common} {flags}"));
+        assert_eq!(output.code, 1, "{output:?}");
+        let mut report = output.json();
+        // Only the files have lines.
+        for finding in report["findings"].as_array_mut().expect("findings") {
+            finding
+                .as_object_mut()
+                .expect("a finding")
+                .retain(|key, _| key != "file" && key != "line");
+        }
+        report
+    };
+    let from_files =
+        audit("--public-ips ips.json --load-balancers lbs.json --deployment-ops ops.json");
+    // No credential is in the environment, so the token comes from `az`.
+    let direct = audit(&format!("--azure --deployment install {}", arm.flags().join(" ")));
+    assert_eq!(from_files, direct);
+    let findings = direct["findings"].as_array().expect("findings");
+    let rules: Vec<&str> = findings.iter().filter_map(|found| found["rule"].as_str()).collect();
+    for rule in ["recreate-pending", "orphaned-ip", "basic-lb-doomed", "resource-missing"] {
+        assert!(rules.contains(&rule), "{rule} is not among {rules:?}");
+    }
+    println!("az {version} and --azure agree on the table and on: {}", rules.join(", "));
+}
