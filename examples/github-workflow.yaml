@@ -1,5 +1,5 @@
 # Judges the change that a pull request makes to manifests/, and annotates the diff.
-name: IP tags
+name: Public IPs
 on: pull_request
 permissions:
   contents: read
@@ -13,7 +13,10 @@ jobs:
           ref: ${{ github.event.pull_request.base.sha }}
           path: .base
       # Set the variable to the Git URL where you got iptag-guard.
-      - run: cargo install --locked --git "$REPOSITORY"
+      - run: cargo install --locked --git "$REPOSITORY" iptag-guard
         env:
           REPOSITORY: ${{ vars.IPTAG_GUARD_REPOSITORY }}
-      - run: iptag-guard check manifests --before .base/manifests --format github
+      # Git has no folder before its first file, or after its last.
+      - run: |
+          mkdir -p manifests .base/manifests
+          iptag-guard check manifests --before .base/manifests --format github

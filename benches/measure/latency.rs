@@ -39,6 +39,7 @@ fn create(cluster: &Cluster, object: Object, namespace: &str) -> String {
         Object::ClusterIp => {
             let mut service = typical_service(namespace, "inner", None);
             service["spec"]["type"] = "ClusterIP".into();
+            service["spec"]["allocateLoadBalancerNodePorts"] = Value::Null;
             ("api/v1", "services", service)
         }
         Object::Deployment => {

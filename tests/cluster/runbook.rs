@@ -1,14 +1,14 @@
-//! The runbook's ways back, with the commands as the page has them.
+//! The manual's ways back and out, with the commands as its pages have them.
 
 use kit::model::reconcile_operator;
 use kit::{ENV, NON_PROD, ROUTING, TAGS, assert_has, repo};
 
 use crate::incident::{live_cluster, settle};
-use crate::{BINARY, set_env};
+use crate::{BINARY, make_live, set_env};
 
 /// The first shell block under `heading`.
-fn commands(heading: &str) -> String {
-    let page = std::fs::read_to_string(repo("docs/hypershift.md")).unwrap();
+fn commands(page: &str, heading: &str) -> String {
+    let page = std::fs::read_to_string(repo(&format!("docs/{page}.md"))).unwrap();
     let (_, section) = page.split_once(&format!("## {heading}\n")).unwrap();
     section.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0.into()
 }
@@ -21,7 +21,7 @@ fn the_router_can_be_taken_back_to_no_tags() {
     let ip = settle(&cluster, &mut azure);
     assert_eq!((ip.address, ip.tags.len()), (address, 1));
 
-    cluster.shell(&commands("Roll back"), "").warned("ip-recreate");
+    cluster.shell(&commands("hypershift", "Roll back"), "").warned("ip-recreate");
     assert_eq!(settle(&cluster, &mut azure).tags.len(), 0);
 }
 
@@ -32,7 +32,7 @@ fn a_refused_operator_is_freed_by_going_back_or_by_going_ahead() {
     let _webhook = cluster.guard(BINARY, &["--cluster"]);
     assert_has(&reconcile_operator(&cluster).unwrap_err(), "[ip-recreate]");
     assert_eq!(
-        cluster.shell(&commands("When the operator's write is refused"), "").ok(),
+        cluster.shell(&commands("hypershift", "When the operator's write is refused"), "").ok(),
         format!("{ENV}={ROUTING}\n{TAGS}={NON_PROD}\n")
     );
 
@@ -45,4 +45,24 @@ fn a_refused_operator_is_freed_by_going_back_or_by_going_ahead() {
     let (_, command) = refusal.split_once("first: ").unwrap();
     cluster.shell(command, "").silent();
     assert_eq!(settle(&cluster, &mut azure).tags["RoutingPreference"], "Internet");
+}
+
+#[test]
+fn a_protected_namespace_can_be_torn_down_on_purpose() {
+    let cluster = kit::cluster::Cluster::start();
+    make_live(&cluster, "dual", None);
+    let status =
+        serde_json::json!({"status": kit::objects::status(["203.0.113.7", "2001:db8::7"])});
+    cluster
+        .kubectl(r#"patch service dual -p '{"spec": {"ipFamilyPolicy": "PreferDualStack"}}'"#)
+        .ok();
+    cluster.call("PATCH", "/api/v1/namespaces/shop/services/dual/status", &status);
+    cluster.kubectl("create service clusterip inner --tcp=80").ok();
+    let _webhook = cluster.guard(BINARY, &["--cluster", "--protect-namespace=shop"]);
+    let delete = || cluster.kubectl("delete namespace shop --dry-run=server");
+    assert_has(&delete().denied("ip-delete"), "2001:db8::7");
+
+    cluster.shell(&commands("protect", "Tear down on purpose"), "").ok();
+    crate::wait_for_reply("[ip-delete] acknowledged", delete);
+    kit::wait_until("the Namespace to be let go", || delete().code == 0);
 }

@@ -13,6 +13,7 @@ mod formats;
 mod layers;
 mod limits;
 mod mutation;
+mod pipelines;
 mod server;
 mod slow_callers;
 
