@@ -50,6 +50,8 @@ pub fn tags(data: &[u8]) {
 pub fn review(data: &[u8]) {
     let Ok(text) = decode(data) else { return };
     let Ok(review) = Review::read(&text) else { return };
+    let cut = admission::without_managed_fields(&text);
+    let cut = Review::read(&cut).expect("the cut leaves a review");
     let settings = Settings { in_place: data.len().is_multiple_of(2), ..Settings::default() };
     let mut view = View::default();
     if let Subject::Change { old: Some(old), .. } = &review.subject
@@ -59,9 +61,11 @@ pub fn review(data: &[u8]) {
         view.services.insert(neighbour);
     }
     let [validated, mutated] = [admission::validate, admission::mutate].map(|route| {
-        let reply: Json =
-            serde_json::from_slice(&route(&review, World::new(&view, &settings)).body)
-                .expect("a reply is JSON");
+        let [body, after_cut] =
+            [&review, &cut].map(|review| route(review, World::new(&view, &settings)).body);
+        // The cause of an unreadable object holds a column, which the cut moves.
+        assert!(body == after_cut || matches!(review.subject, Subject::Unreadable { .. }));
+        let reply: Json = serde_json::from_slice(&body).expect("a reply is JSON");
         assert_eq!(reply["response"]["uid"], *review.uid);
         reply["response"].clone()
     });
@@ -89,7 +93,8 @@ pub fn manifests(data: &[u8]) {
         read(&first[..first.len() / 2]).all,
         Scope::new(&everything, &everything, None),
     );
-    let listing = Pages::read(parts(data).skip(1), &mut HashMap::new(), &mut Vec::new());
+    let listing =
+        Pages::<PublicIp>::read(parts(data).skip(1), &mut HashMap::new(), &mut Vec::new());
     let view = View {
         services,
         public_ips: listing.coverage.given.then(|| Arc::new(listing.into())),

@@ -10,5 +10,6 @@ use crate::input::azure::Pages;
 pub fn inventory(azure: &kit::model::Azure) -> Inventory {
     let source =
         Source::new("listing", serde_json::Value::from(azure.listing(None)).to_string().as_bytes());
-    Pages::read([source], &mut HashMap::new(), &mut Vec::new()).into()
+    Pages::<crate::core::azure::PublicIp>::read([source], &mut HashMap::new(), &mut Vec::new())
+        .into()
 }

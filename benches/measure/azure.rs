@@ -2,7 +2,7 @@
 
 use kit::arm::Arm;
 use kit::cluster::Cluster;
-use kit::model::{Azure, CLUSTER, GROUP, OWNERS};
+use kit::model::{Azure, CLUSTER, Frontend, GROUP, OWNERS};
 use kit::wait_until;
 use kit::webhook::{Webhook, serve};
 
@@ -19,16 +19,18 @@ pub fn run(targets: &mut Targets) {
         let mut azure = Azure::new(false);
         for index in 0..count {
             let address = format!("198.18.{}.{}", index / 250, index % 250 + 1);
-            let ip = azure.add(GROUP, &format!("kubernetes-a{index:031x}"), &address);
+            let name = format!("kubernetes-a{index:031x}");
+            let ip = azure.add(GROUP, &name, &address);
             ip.tags.insert("FirstPartyUsage".into(), "/NonProd".into());
             ip.resource_tags.insert(OWNERS.into(), format!("shop/edge-{index}"));
             ip.resource_tags.insert("k8s-azure-cluster-name".into(), CLUSTER.into());
+            let frontend = Frontend { ip: (GROUP.into(), name), services: vec![] };
+            azure.frontends.insert(format!("a{index:031x}"), frontend);
         }
         let arm = Arm::start(azure);
         arm.state().page_size = 1000;
         let flags = ["--cluster", "--azure", "--azure-refresh=2s"];
         let webhook = Webhook::start(arm.aim(&mut cluster.aim(serve(BINARY))).args(flags));
-        // Each refresh holds the old snapshot and the new one for a moment.
         for done in 1..=REFRESHES {
             wait_until("a refresh", || {
                 let is_first_page = |line: &&String| {

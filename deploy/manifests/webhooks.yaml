@@ -39,10 +39,11 @@ webhooks:
     matchConditions:
       - name: retained-tags
         expression: |-
-          object.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() ||
-          oldObject.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() ||
-          (oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'].hasValue() &&
-           !object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'].hasValue())
+          (object.spec.type == 'LoadBalancer' || oldObject.spec.type == 'LoadBalancer') && (
+            object.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() ||
+            oldObject.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() ||
+            (!object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'].hasValue() &&
+             oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'].hasValue()))
   # A selector, unlike a condition, costs the creates in other namespaces nothing.
   - name: router.mutate.iptag-guard
     failurePolicy: Ignore
@@ -98,9 +99,9 @@ webhooks:
       - name: operator-with-the-variable
         expression: |-
           object.metadata.?name.orValue('') == 'operator' && (
-            object.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) != [] ||
+            object.spec.template.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) ||
             (request.operation == 'UPDATE' &&
-             oldObject.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) != []))
+             oldObject.spec.template.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS'))))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -160,7 +161,7 @@ webhooks:
             : request.operation == 'UPDATE' && (request.kind.kind == 'Service'
               ? object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'] !=
                 oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'] ||
-                (object.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() &&
+                oldObject.spec.type == 'LoadBalancer' && ((object.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() &&
                  ['iptag-guard/retained-ip-tags', 'iptag-guard/retained-ip-family'].exists(key,
                    object.metadata.annotations[?key] != oldObject.metadata.?annotations[?key])) ||
                 (oldObject.spec.?type.orValue('') == 'LoadBalancer' && !has(oldObject.spec.loadBalancerClass) &&
@@ -175,9 +176,9 @@ webhooks:
                   ['load-balancer-internal', 'load-balancer-ipv4', 'load-balancer-ipv6', 'load-balancer-resource-group',
                    'pip-name', 'pip-name-ipv6', 'pip-prefix-id', 'pip-prefix-id-ipv6'].exists(key,
                     object.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)] !=
-                    oldObject.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)])))
-              : object.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) +
-                oldObject.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) != [] && (
+                    oldObject.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)]))))
+              : (object.spec.template.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) ||
+                 oldObject.spec.template.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS'))) && (
                   object.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).map(c, [
                     dyn(c.name), dyn(c.env.filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')),
                     dyn(object.spec.template.spec.containers.exists(other, other.name == 'operator'))]) !=
@@ -230,11 +231,13 @@ webhooks:
                oldObject.status.loadBalancer.ingress.exists(point,
                  !point.?ip.orValue('10.').matches(r'^(10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|f[cd])')))
             : request.kind.kind == 'Service'
-            ? object.metadata.?annotations.orValue({}).exists(key,
+            ? object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'].hasValue() ||
+              object.metadata.?annotations.orValue({}).exists(key,
+                (key.lowerAscii().contains('az') || key.lowerAscii().contains('ip')) &&
                 key.matches('(?i)(az|ure|pi)[^/]*p[^/]*(ta|ag|gs|tg|at)[^/]{0,3}$')) || (request.operation == 'CREATE'
               ? object.spec.?type.orValue('') == 'LoadBalancer' &&
                 (has(object.metadata.annotations) || has(object.spec.loadBalancerIP))
-              : 'LoadBalancer' in [object.spec.?type.orValue(''), oldObject.spec.?type.orValue('')] &&
+              : (object.spec.type == 'LoadBalancer' || oldObject.spec.type == 'LoadBalancer') &&
                 (object.metadata.?annotations != oldObject.metadata.?annotations ||
                  (object.spec.?type != oldObject.spec.?type || object.spec.?ipFamilies != oldObject.spec.?ipFamilies ||
                   object.spec.?loadBalancerIP != oldObject.spec.?loadBalancerIP ||
@@ -243,6 +246,7 @@ webhooks:
                     object.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)] !=
                     oldObject.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)]))))
             : object.spec.template.spec.containers.exists(c, c.?env.orValue([]).exists(e,
+                (e.name.lowerAscii().contains('tag') || e.name.lowerAscii().contains('pip')) &&
                 e.name.matches('(?i)(shared|ingress).*(tag|pip)|pip.?ip.?tag')))) &&
           !(request.operation == 'DELETE'
             ? oldObject.spec.?type.orValue('') == 'LoadBalancer' && !has(oldObject.spec.loadBalancerClass) &&
@@ -256,7 +260,7 @@ webhooks:
             : request.operation == 'UPDATE' && (request.kind.kind == 'Service'
               ? object.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'] !=
                 oldObject.metadata.?annotations[?'service.beta.kubernetes.io/azure-pip-ip-tags'] ||
-                (object.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() &&
+                oldObject.spec.type == 'LoadBalancer' && ((object.metadata.?annotations[?'iptag-guard/retained-ip-tags'].hasValue() &&
                  ['iptag-guard/retained-ip-tags', 'iptag-guard/retained-ip-family'].exists(key,
                    object.metadata.annotations[?key] != oldObject.metadata.?annotations[?key])) ||
                 (oldObject.spec.?type.orValue('') == 'LoadBalancer' && !has(oldObject.spec.loadBalancerClass) &&
@@ -271,9 +275,9 @@ webhooks:
                   ['load-balancer-internal', 'load-balancer-ipv4', 'load-balancer-ipv6', 'load-balancer-resource-group',
                    'pip-name', 'pip-name-ipv6', 'pip-prefix-id', 'pip-prefix-id-ipv6'].exists(key,
                     object.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)] !=
-                    oldObject.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)])))
-              : object.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) +
-                oldObject.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) != [] && (
+                    oldObject.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)]))))
+              : (object.spec.template.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')) ||
+                 oldObject.spec.template.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS'))) && (
                   object.spec.template.spec.containers.filter(c, c.?env.orValue([]).exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')).map(c, [
                     dyn(c.name), dyn(c.env.filter(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS')),
                     dyn(object.spec.template.spec.containers.exists(other, other.name == 'operator'))]) !=

@@ -1,6 +1,7 @@
 //! Answers AdmissionReviews. It knows the wire format, and nothing of HTTP.
 
 mod action;
+mod managed_fields;
 mod patch;
 mod reply;
 mod request;
@@ -9,6 +10,7 @@ mod review;
 mod tests;
 
 pub use action::{Action, rule_ids};
+pub use managed_fields::without_managed_fields;
 pub use reply::Outcome;
 pub use review::{NotAReview, Review, Subject};
 

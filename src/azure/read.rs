@@ -1,6 +1,7 @@
 //! The listings that are read from ARM, and its one write.
 
 use std::collections::{BTreeSet, HashSet};
+use std::convert::identity;
 
 use anyhow::{Context, anyhow, ensure};
 use reqwest::{Method, Url};
@@ -83,18 +84,25 @@ impl Scope {
 
 impl Arm {
     /// Those of the cluster's group and of `others`. Each of the others that cannot be read gives an
-    /// error, and is left out of the listing.
-    pub async fn public_ips(
+    /// error, and is left out of the listing. Each public IP goes through `keep` as soon as it is read.
+    pub async fn public_ips<Kept>(
         &mut self,
         scope: &Scope,
         others: &[String],
-    ) -> anyhow::Result<(Listing<PublicIp>, Vec<anyhow::Error>)> {
+        keep: impl Fn(PublicIp) -> Kept + Copy,
+    ) -> anyhow::Result<(Listing<Kept>, Vec<anyhow::Error>)> {
         let (mut listing, mut errors) = (Listing::default(), Vec::new());
-        self.add(&mut listing, &scope.subscription, scope.group.as_deref(), ResourceKind::PublicIp)
-            .await?;
+        self.add(
+            &mut listing,
+            &scope.subscription,
+            scope.group.as_deref(),
+            ResourceKind::PublicIp,
+            keep,
+        )
+        .await?;
         for group in others {
             match self
-                .add(&mut listing, &scope.subscription, Some(group), ResourceKind::PublicIp)
+                .add(&mut listing, &scope.subscription, Some(group), ResourceKind::PublicIp, keep)
                 .await
             {
                 // A group that does not exist has no public IPs, which is worth knowing.
@@ -122,6 +130,7 @@ impl Arm {
             &scope.subscription,
             scope.group.as_deref(),
             ResourceKind::LoadBalancer,
+            identity,
         )
         .await?;
         Ok(listing)
@@ -147,30 +156,35 @@ impl Arm {
         self.pages(
             url,
             Permission { action: "Microsoft.Resources/deployments/operations/read", scope: &scope },
+            identity,
         )
         .await
     }
 
-    async fn add<T: Item>(
+    async fn add<T: Item, Kept>(
         &mut self,
-        listing: &mut Listing<T>,
+        listing: &mut Listing<Kept>,
         subscription: &str,
         group: Option<&str>,
         kind: ResourceKind,
+        keep: impl Fn(T) -> Kept,
     ) -> anyhow::Result<()> {
         let mut path = vec!["subscriptions", subscription];
         path.extend(group.into_iter().flat_map(|group| ["resourceGroups", group]));
         let (scope, action) = (format!("/{}", path.join("/")), format!("{}/read", kind.arm_type()));
         path.extend(std::iter::once("providers").chain(kind.arm_type().split('/')));
         let url = self.url(&path, Cloud::network_version).await?;
-        let mut items: Vec<T> =
-            self.pages(url, Permission { action: &action, scope: &scope }).await?;
         let coverage = &mut listing.coverage;
+        let note = |item: T| {
+            coverage.seen.insert(item.id().group.to_lowercase());
+            keep(item)
+        };
+        let mut items =
+            self.pages(url, Permission { action: &action, scope: &scope }, note).await?;
         coverage.given = true;
         coverage
             .whole
             .insert((subscription.to_lowercase(), group.unwrap_or_default().to_lowercase()));
-        coverage.seen.extend(items.iter().map(|item| item.id().group.to_lowercase()));
         if listing.items.is_empty() {
             listing.items = items;
         } else {
@@ -179,11 +193,12 @@ impl Arm {
         Ok(())
     }
 
-    async fn pages<T: Item>(
+    async fn pages<T: Item, Kept>(
         &mut self,
         mut url: Url,
         needs: Permission<'_>,
-    ) -> anyhow::Result<Vec<T>> {
+        mut keep: impl FnMut(T) -> Kept,
+    ) -> anyhow::Result<Vec<Kept>> {
         let (mut items, mut visited) = (Vec::new(), HashSet::new());
         loop {
             let bytes = self.call(Method::GET, &url, None, needs).await?;
@@ -193,7 +208,8 @@ impl Arm {
             for raw in page.value {
                 items.extend(
                     read_item(raw.get())
-                        .map_err(|cause| anyhow!("ARM's reply for {}: {cause}", needs.scope))?,
+                        .map_err(|cause| anyhow!("ARM's reply for {}: {cause}", needs.scope))?
+                        .map(&mut keep),
                 );
             }
             let Some(link) = page.next_link.filter(|link| !link.is_empty()) else {

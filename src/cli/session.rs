@@ -64,7 +64,8 @@ impl Session {
         services: impl Iterator<Item = &'a Service>,
     ) -> anyhow::Result<Option<Listing<PublicIp>>> {
         self.ask_azure(async |arm, scope| {
-            let (listing, errors) = arm.public_ips(scope, &scope.named_groups(services)).await?;
+            let (listing, errors) =
+                arm.public_ips(scope, &scope.named_groups(services), |ip| ip).await?;
             errors.into_iter().next().map_or(Ok(listing), Err)
         })
     }

@@ -12,7 +12,7 @@ use super::text::{PASTEABLE, fold};
 pub const MOST: usize = 16;
 const LONGEST: usize = 80;
 
-/// The chart's matchConditions hold these same patterns. Nothing outside them counts as a near miss
+/// The chart's matchConditions hold these same tests. Nothing outside them counts as a near miss
 /// of the tags or the variable, so the webhook is sent every one that `check` would report.
 const TAGS_PATTERN: &str = "(?i)(az|ure|pi)[^/]*p[^/]*(ta|ag|gs|tg|at)[^/]{0,3}$";
 const ENV_PATTERN: &str = "(?i)(shared|ingress).*(tag|pip)|pip.?ip.?tag";
@@ -74,7 +74,8 @@ pub fn of_annotation(written: &str) -> Option<NearMiss> {
         _ if other_words_for_tags => Key::Tags.name(),
         other => other?.1,
     };
-    (meant != Key::Tags.name() || SENT.is_match(written)).then(|| NearMiss {
+    let is_sent = || (contains(written, "az") || contains(written, "ip")) && SENT.is_match(written);
+    (meant != Key::Tags.name() || is_sent()).then(|| NearMiss {
         written: written.into(),
         meant: meant.into(),
         value: String::new(),

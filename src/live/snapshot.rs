@@ -80,7 +80,8 @@ async fn read(
     };
     let (started, others) =
         (Instant::now(), scope.named_groups(live.view().services.iter().map(Arc::as_ref)));
-    let (listing, errors) = arm.public_ips(scope, &others).await?;
+    let earlier = live.view().public_ips.clone().unwrap_or_default();
+    let (listing, errors) = arm.public_ips(scope, &others, |ip| earlier.share(ip)).await?;
     let count = listing.items.len();
     let mut inventory = Inventory::from(listing);
     inventory.read_at = Some(started);

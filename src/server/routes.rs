@@ -80,6 +80,7 @@ fn answer(app: &App, route: Route, body: &[u8]) -> Result<Vec<u8>, NotAReview> {
             input::decode(body).map_err(|_| NotAReview("it is not UTF-8 or UTF-16 text".into()))?
         }
     };
+    let json = crate::admission::without_managed_fields(&json);
     let review = Review::read(&json)?;
     let view = app.live.view();
     let world = World::new(&view, &app.live.settings);

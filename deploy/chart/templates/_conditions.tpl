@@ -35,6 +35,11 @@ size(oldObject.?status.?loadBalancer.?ingress.orValue([])) > 0 &&
    !point.?ip.orValue('10.').matches(r'^(10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|f[cd])')))
 {{- end }}
 
+{{/* An update of a Service that is or was a load balancer. The API server has filled in both types. */}}
+{{- define "iptag-guard.cel.balanced" -}}
+(object.spec.type == 'LoadBalancer' || oldObject.spec.type == 'LoadBalancer')
+{{- end }}
+
 {{/* An update of anything that selects a public IP. */}}
 {{- define "iptag-guard.cel.moves" -}}
 (object.spec.?type != oldObject.spec.?type || object.spec.?ipFamilies != oldObject.spec.?ipFamilies ||
@@ -43,6 +48,10 @@ size(oldObject.?status.?loadBalancer.?ingress.orValue([])) > 0 &&
   'pip-name', 'pip-name-ipv6', 'pip-prefix-id', 'pip-prefix-id-ipv6'].exists(key,
    object.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)] !=
    oldObject.metadata.?annotations[?('service.beta.kubernetes.io/azure-' + key)]))
+{{- end }}
+
+{{- define "iptag-guard.cel.hasVariable" -}}
+{{ . }}.spec.template.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name == 'SHARED_INGRESS_AZURE_PIP_IP_TAGS'))
 {{- end }}
 
 {{- define "iptag-guard.cel.withVariable" -}}
@@ -72,14 +81,14 @@ request.operation == 'DELETE'
   : request.operation == 'UPDATE' && (request.kind.kind == 'Service'
     ? {{ include "iptag-guard.cel.tags" "object" }} !=
       {{ include "iptag-guard.cel.tags" "oldObject" }} ||
-      ({{ include "iptag-guard.cel.record" "object" }}.hasValue() &&
+      oldObject.spec.type == 'LoadBalancer' && (({{ include "iptag-guard.cel.record" "object" }}.hasValue() &&
        ['iptag-guard/retained-ip-tags', 'iptag-guard/retained-ip-family'].exists(key,
          object.metadata.annotations[?key] != oldObject.metadata.?annotations[?key])) ||
       ({{ include "iptag-guard.cel.exposed" . | indent 7 | trim }} &&
        {{- $protected | nindent 7 }} &&
-       {{- include "iptag-guard.cel.moves" . | nindent 7 }})
-    : {{ include "iptag-guard.cel.withVariable" "object" }} +
-      {{ include "iptag-guard.cel.withVariable" "oldObject" }} != [] && (
+       {{- include "iptag-guard.cel.moves" . | nindent 7 }}))
+    : ({{ include "iptag-guard.cel.hasVariable" "object" }} ||
+       {{ include "iptag-guard.cel.hasVariable" "oldObject" }}) && (
       {{- include "iptag-guard.cel.env" "object" | nindent 8 }} !=
       {{- include "iptag-guard.cel.env" "oldObject" | nindent 8 }} ||
       {{- include "iptag-guard.cel.running" "object" | nindent 8 }}.exists(name, !(name in
@@ -87,19 +96,22 @@ request.operation == 'DELETE'
   ) && !({{ include "iptag-guard.cel.ignored" "object" }})
 {{- end }}
 
-{{/* The writes that a rule could have something to say of. */}}
+{{/* The writes that a rule could have something to say of. A pattern is dear, so a plain search goes first. */}}
 {{- define "iptag-guard.cel.relevant" -}}
 request.operation == 'DELETE'
   ? {{ include "iptag-guard.cel.exposed" . | indent 4 | trim }}
   : request.kind.kind == 'Service'
-  ? object.metadata.?annotations.orValue({}).exists(key,
+  ? {{ include "iptag-guard.cel.tags" "object" }}.hasValue() ||
+    object.metadata.?annotations.orValue({}).exists(key,
+      (key.lowerAscii().contains('az') || key.lowerAscii().contains('ip')) &&
       key.matches('(?i)(az|ure|pi)[^/]*p[^/]*(ta|ag|gs|tg|at)[^/]{0,3}$')) || (request.operation == 'CREATE'
     ? object.spec.?type.orValue('') == 'LoadBalancer' &&
       (has(object.metadata.annotations) || has(object.spec.loadBalancerIP))
-    : 'LoadBalancer' in [object.spec.?type.orValue(''), oldObject.spec.?type.orValue('')] &&
+    : {{ include "iptag-guard.cel.balanced" . }} &&
       (object.metadata.?annotations != oldObject.metadata.?annotations ||
        {{- include "iptag-guard.cel.moves" . | nindent 7 }}))
   : object.spec.template.spec.containers.exists(c, c.?env.orValue([]).exists(e,
+      (e.name.lowerAscii().contains('tag') || e.name.lowerAscii().contains('pip')) &&
       e.name.matches('(?i)(shared|ingress).*(tag|pip)|pip.?ip.?tag')))
 {{- end }}
 

@@ -87,10 +87,11 @@ webhooks:
     matchConditions:
       - name: retained-tags
         expression: |-
-          {{ include "iptag-guard.cel.record" "object" }}.hasValue() ||
-          {{ include "iptag-guard.cel.record" "oldObject" }}.hasValue() ||
-          ({{ include "iptag-guard.cel.tags" "oldObject" }}.hasValue() &&
-           !{{ include "iptag-guard.cel.tags" "object" }}.hasValue())
+          {{ include "iptag-guard.cel.balanced" . }} && (
+            {{ include "iptag-guard.cel.record" "object" }}.hasValue() ||
+            {{ include "iptag-guard.cel.record" "oldObject" }}.hasValue() ||
+            (!{{ include "iptag-guard.cel.tags" "object" }}.hasValue() &&
+             {{ include "iptag-guard.cel.tags" "oldObject" }}.hasValue()))
   # A selector, unlike a condition, costs the creates in other namespaces nothing.
   - name: router.mutate.iptag-guard
     failurePolicy: Ignore
@@ -111,6 +112,6 @@ webhooks:
       - name: operator-with-the-variable
         expression: |-
           object.metadata.?name.orValue('') == '{{ base .Values.operator }}' && (
-            {{ include "iptag-guard.cel.withVariable" "object" }} != [] ||
+            {{ include "iptag-guard.cel.hasVariable" "object" }} ||
             (request.operation == 'UPDATE' &&
-             {{ include "iptag-guard.cel.withVariable" "oldObject" }} != []))
+             {{ include "iptag-guard.cel.hasVariable" "oldObject" }}))

@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::listing::{Coverage, Listing};
@@ -13,7 +14,7 @@ const MOST_FOUND: usize = 64;
 
 #[derive(Debug, Default)]
 pub struct Inventory {
-    pub all: Vec<PublicIp>,
+    pub all: Vec<Arc<PublicIp>>,
     pub coverage: Coverage,
     /// Set for a snapshot in a running webhook, which Azure may have moved on from.
     pub read_at: Option<Instant>,
@@ -31,8 +32,9 @@ enum Handle<'a> {
     Owner(&'a str),
 }
 
-impl From<Listing<PublicIp>> for Inventory {
-    fn from(Listing { items: all, coverage }: Listing<PublicIp>) -> Self {
+impl<T: Into<Arc<PublicIp>>> From<Listing<T>> for Inventory {
+    fn from(Listing { items, coverage }: Listing<T>) -> Self {
+        let all: Vec<Arc<PublicIp>> = items.into_iter().map(Into::into).collect();
         let (hasher, mut index) = (RandomState::new(), Vec::new());
         for (place, ip) in all.iter().enumerate() {
             let mut add = |handle: Handle<'_>| index.push((hasher.hash_one(handle), place));
@@ -55,7 +57,18 @@ impl From<Listing<PublicIp>> for Inventory {
 }
 
 impl Inventory {
+    /// This inventory's own copy of `ip` if it has one, so that a refresh does not double the memory.
+    pub fn share(&self, ip: PublicIp) -> Arc<PublicIp> {
+        let name = ip.id().map(|id| id.name.to_lowercase()).unwrap_or_default();
+        let own = self.entries(&Handle::Name(&name)).find(|own| ***own == ip);
+        own.cloned().unwrap_or_else(|| Arc::new(ip))
+    }
+
     fn find(&self, handle: &Handle<'_>) -> impl Iterator<Item = &PublicIp> + use<'_> {
+        self.entries(handle).map(Arc::as_ref)
+    }
+
+    fn entries(&self, handle: &Handle<'_>) -> impl Iterator<Item = &Arc<PublicIp>> + use<'_> {
         let hash = self.hasher.hash_one(handle);
         let from = &self.index[self.index.partition_point(|(other, _)| *other < hash)..];
         let same = from.iter().take_while(move |(other, _)| *other == hash).take(MOST_FOUND);

@@ -8,7 +8,7 @@ use crate::core::model::{Family, GeneratedName, Meta};
 use crate::core::tags::{self, TagSet};
 use crate::core::text;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PublicIp {
     pub knowledge: Knowledge,
     pub name: IpName,
@@ -33,14 +33,14 @@ pub enum Knowledge {
     Guessed,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum IpName {
     Given(String),
     Generated(GeneratedName),
     Unknown,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Details {
     pub id: ResourceId,
     pub cluster: Option<String>,
@@ -114,7 +114,7 @@ impl PublicIp {
 }
 
 /// The tags that a public IP has, sorted. Unlike an annotation, it can have one type twice.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct IpTags(Vec<(Box<str>, Box<str>)>);
 
 impl IpTags {

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use crate::core::azure::{Coverage, PublicIp, ResourceId, ResourceKind};
+use crate::core::azure::{Coverage, ResourceId, ResourceKind};
 use crate::core::change::Estate;
 use crate::core::finding::{Finding, Rule, Severity};
 use crate::core::text::{name, shell, some_of};
@@ -23,7 +23,7 @@ pub fn check(estate: &Estate<'_>, out: &mut Vec<Finding>, notes: &mut Vec<String
         return;
     }
     let deleted = operations.iter().filter(|op| op.deletes).map(|op| &op.id);
-    let listed = ips.iter().flat_map(|ips| &ips.all).filter_map(PublicIp::id);
+    let listed = ips.iter().flat_map(|ips| &ips.all).filter_map(|ip| ip.id());
     let balancers = estate.load_balancers.items.iter().map(|balancer| &balancer.id);
     let accounted: HashSet<String> =
         deleted.chain(listed).chain(balancers).map(ResourceId::key).collect();

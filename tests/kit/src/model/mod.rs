@@ -7,6 +7,6 @@ mod operator;
 mod provider;
 mod scenario;
 
-pub use azure::{Azure, CLUSTER, GROUP, OWNERS, PublicIp, SUBSCRIPTION};
+pub use azure::{Azure, CLUSTER, Frontend, GROUP, OWNERS, PublicIp, SUBSCRIPTION};
 pub use operator::reconcile as reconcile_operator;
 pub use scenario::{Outcome, Recorded, Scenario};
