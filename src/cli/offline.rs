@@ -87,14 +87,14 @@ pub fn check(args: &CheckArgs) -> anyhow::Result<u8> {
     let mut session =
         Session::open(rules, uses_cluster, rules.azure.enabled && public_ips.is_empty())?;
     let (mut manifests, mut view) =
-        (Manifests::read(paths, args.stdin_name.as_deref()), View::default());
+        (Manifests::read(paths, args.stdin_name.as_deref(), !before.is_empty()), View::default());
     let (mut namespace, mut earlier, mut sticky) =
         (args.namespace.as_deref(), None, HashMap::new());
     if let Some(reader) = &session.cluster {
         namespace = namespace.or(Some(reader.client.default_namespace()));
         (view.services, sticky) = reader.services()?;
     } else if !before.is_empty() {
-        let mut read = Manifests::read(before, None);
+        let mut read = Manifests::read(before, None, true);
         manifests.errors.append(&mut read.errors);
         read.default_namespace(namespace);
         let (found, services) =

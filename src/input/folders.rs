@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::error::InputError;
 
 /// A file itself, or the YAML and JSON files under a folder, in a stable order.
-pub fn under(path: &Path) -> Vec<Result<PathBuf, InputError>> {
+pub fn under(path: &Path, may_be_empty: bool) -> Vec<Result<PathBuf, InputError>> {
     if path == Path::new("-") || !path.is_dir() {
         return vec![Ok(path.into())];
     }
@@ -38,7 +38,7 @@ pub fn under(path: &Path) -> Vec<Result<PathBuf, InputError>> {
             }
         })
         .collect();
-    if found.is_empty() {
+    if found.is_empty() && !may_be_empty {
         found.push(Err(InputError::new(
             path.to_string_lossy(),
             "the folder holds no .yaml, .yml or .json file",

@@ -22,10 +22,11 @@ pub struct Manifests {
 }
 
 impl Manifests {
-    pub fn read(paths: &[PathBuf], stdin_name: Option<&str>) -> Self {
+    /// Either side of a change may be an empty folder. Anywhere else, that is the wrong folder.
+    pub fn read(paths: &[PathBuf], stdin_name: Option<&str>, is_compared: bool) -> Self {
         let mut found = Self::default();
         let mut seen = HashSet::new();
-        for path in paths.iter().flat_map(|path| folders::under(path)) {
+        for path in paths.iter().flat_map(|path| folders::under(path, is_compared)) {
             if path.as_ref().is_ok_and(|path| !seen.insert(path.clone())) {
                 continue;
             }
