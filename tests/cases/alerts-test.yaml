@@ -9,8 +9,20 @@ tests:
       - {series: iptag_guard_view_age_seconds, values: 2+0x60 60+60x30}
       - {series: iptag_guard_certificate_expiry_timestamp_seconds, values: 2592000+0x60 86400+0x30}
       - {series: 'iptag_guard_certificate_reloads_total{result="failure"}', values: 0+0x60 1+0x30}
+      - {series: 'iptag_guard_in_path{configuration="validating"}', values: 1+0x60 0+0x30}
+      - {series: 'iptag_guard_findings_total{action="ignored"}', values: 0+0x60 1+0x30}
+      - {series: 'iptag_guard_findings_total{action="warned"}', values: 0+1x90}
+      - {series: 'iptag_guard_services_at_fault{rule="recreate-pending"}', values: 0+0x60 1+0x30}
+      - {series: 'iptag_guard_services_at_fault{rule="address-drift"}', values: 0+0x60 1+0x30}
+      - {series: 'iptag_guard_services_at_fault{rule="no-effect"}', values: 1+0x90}
+      - {series: 'iptag_guard_azure_resources_at_fault{rule="orphaned-ip"}', values: 0+0x60 1+0x30}
+      - {series: iptag_guard_azure_up, values: 1+0x60 0+0x30}
+      - {series: iptag_guard_certificate_secret_unusable, values: 0+0x60 1+0x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 60m, exp_samples: []}
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 78m
-        exp_samples: [{labels: "{}", value: 6}]
+        exp_samples: [{labels: "{}", value: 12}]
+      - expr: count(ALERTS{alertstate="firing", alertname="IptagGuardAuditFinding"})
+        eval_time: 92m
+        exp_samples: [{labels: "{}", value: 1}]
