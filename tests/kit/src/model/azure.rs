@@ -141,6 +141,8 @@ impl Azure {
             .public_ips
             .iter()
             .filter(|((group, _), _)| only.is_none_or(|only| only.eq_ignore_ascii_case(group)));
+        let frontends: BTreeMap<&Id, &String> =
+            self.frontends.iter().rev().map(|(name, frontend)| (&frontend.ip, name)).collect();
         let describe = |(id, ip): (&Id, &PublicIp)| {
             let tags: Value =
                 ip.tags.iter().map(|(kind, tag)| json!({"ipTagType": kind, "tag": tag})).collect();
@@ -153,7 +155,7 @@ impl Azure {
                     "publicIPAddressVersion": if ip.is_v6() { "IPv6" } else { "IPv4" }, "publicIPAllocationMethod": "Static",
                 },
             });
-            if let Some(frontend) = self.frontend_of(id) {
+            if let Some(frontend) = frontends.get(id) {
                 let id = format!(
                     "{}/loadBalancers/{CLUSTER}/frontendIPConfigurations/{frontend}",
                     network(GROUP)
