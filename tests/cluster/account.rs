@@ -29,7 +29,12 @@ fn each_leaves_one_log_line_a_metric_and_an_event_and_a_dry_run_only_the_line() 
     cluster.set_address("ignored", &address("ignored"));
     cluster.kubectl("label service ignored team=web").silent();
 
-    let events = || cluster.get("events")["items"].as_array().unwrap().clone();
+    let events = || {
+        cluster.get("events --field-selector=source=iptag-guard")["items"]
+            .as_array()
+            .unwrap()
+            .clone()
+    };
     wait_until("four Events", || events().len() == 4);
     let lines: Vec<Value> =
         webhook.process.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();

@@ -86,8 +86,9 @@ fn a_changed_address_gets_one_event_from_two_replicas() {
     };
     wait_until("both replicas to write", conflicts);
     assert!(replicas.iter().all(|replica| replica.count("address_changes_total") == 3));
+    // The API server writes Events of its own on Services.
     let events = cluster
-        .kubectl("get events --no-headers -o custom-columns=:.type,:.involvedObject.name")
+        .kubectl("get events --field-selector=source=iptag-guard --no-headers -o custom-columns=:.type,:.involvedObject.name")
         .ok();
     assert_eq!(
         events.split_whitespace().collect::<Vec<_>>(),
