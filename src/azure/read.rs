@@ -92,19 +92,10 @@ impl Arm {
         keep: impl Fn(PublicIp) -> Kept + Copy,
     ) -> anyhow::Result<(Listing<Kept>, Vec<anyhow::Error>)> {
         let (mut listing, mut errors) = (Listing::default(), Vec::new());
-        self.add(
-            &mut listing,
-            &scope.subscription,
-            scope.group.as_deref(),
-            ResourceKind::PublicIp,
-            keep,
-        )
-        .await?;
+        self.add(&mut listing, scope, ResourceKind::PublicIp, keep).await?;
         for group in others {
-            match self
-                .add(&mut listing, &scope.subscription, Some(group), ResourceKind::PublicIp, keep)
-                .await
-            {
+            let other = Scope { group: Some(group.clone()), ..scope.clone() };
+            match self.add(&mut listing, &other, ResourceKind::PublicIp, keep).await {
                 // A group that does not exist has no public IPs, which is worth knowing.
                 Err(error)
                     if error
@@ -123,16 +114,20 @@ impl Arm {
         Ok((listing, errors))
     }
 
+    /// Those of the cluster's group and of the groups that `services` name, or the first error.
+    pub async fn all_public_ips<'a>(
+        &mut self,
+        scope: &Scope,
+        services: impl Iterator<Item = &'a Service>,
+    ) -> anyhow::Result<Listing<PublicIp>> {
+        let (listing, errors) =
+            self.public_ips(scope, &scope.named_groups(services), identity).await?;
+        errors.into_iter().next().map_or(Ok(listing), Err)
+    }
+
     pub async fn load_balancers(&mut self, scope: &Scope) -> anyhow::Result<Listing<LoadBalancer>> {
         let mut listing = Listing::default();
-        self.add(
-            &mut listing,
-            &scope.subscription,
-            scope.group.as_deref(),
-            ResourceKind::LoadBalancer,
-            identity,
-        )
-        .await?;
+        self.add(&mut listing, scope, ResourceKind::LoadBalancer, identity).await?;
         Ok(listing)
     }
 
@@ -164,12 +159,11 @@ impl Arm {
     async fn add<T: Item, Kept>(
         &mut self,
         listing: &mut Listing<Kept>,
-        subscription: &str,
-        group: Option<&str>,
+        Scope { subscription, group }: &Scope,
         kind: ResourceKind,
         keep: impl Fn(T) -> Kept,
     ) -> anyhow::Result<()> {
-        let mut path = vec!["subscriptions", subscription];
+        let (mut path, group) = (vec!["subscriptions", subscription], group.as_deref());
         path.extend(group.into_iter().flat_map(|group| ["resourceGroups", group]));
         let (scope, action) = (format!("/{}", path.join("/")), format!("{}/read", kind.arm_type()));
         path.extend(std::iter::once("providers").chain(kind.arm_type().split('/')));

@@ -63,10 +63,6 @@ impl Session {
         &mut self,
         services: impl Iterator<Item = &'a Service>,
     ) -> anyhow::Result<Option<Listing<PublicIp>>> {
-        self.ask_azure(async |arm, scope| {
-            let (listing, errors) =
-                arm.public_ips(scope, &scope.named_groups(services), |ip| ip).await?;
-            errors.into_iter().next().map_or(Ok(listing), Err)
-        })
+        self.ask_azure(async |arm, scope| arm.all_public_ips(scope, services).await)
     }
 }

@@ -67,10 +67,8 @@ impl Keep<'_> {
 
     fn plan(&mut self) -> anyhow::Result<Plan> {
         let (services, _) = self.reader.services()?;
-        let others = self.scope.named_groups(services.get(self.id).into_iter());
-        let (listing, errors) =
-            self.reader.runtime.block_on(self.arm.public_ips(&self.scope, &others, |ip| ip))?;
-        errors.into_iter().next().map_or(Ok(()), Err)?;
+        let read = self.arm.all_public_ips(&self.scope, services.get(self.id).into_iter());
+        let listing = self.reader.runtime.block_on(read)?;
         let view = View { services, public_ips: Some(Arc::new(listing.into())), ..View::default() };
         Plan::new(self.id, World::new(&view, self.settings))
     }
