@@ -182,7 +182,7 @@ impl Metrics {
         {
             metrics
                 .findings
-                .get_or_create_owned(&[("rule", rule.id), ("action", action.names()[0])]);
+                .get_or_create_owned(&[("rule", rule.id), ("action", action.names().label)]);
         }
         for rule in rules::all() {
             metrics.cluster.at_fault.get_or_create_owned(&[("rule", rule.id)]);
@@ -197,7 +197,7 @@ impl Metrics {
     }
 
     pub fn count_finding(&self, rule: &'static str, action: Action) {
-        self.findings.get_or_create(&[("rule", rule), ("action", action.names()[0])]).inc();
+        self.findings.get_or_create(&[("rule", rule), ("action", action.names().label)]).inc();
     }
 
     /// `reason` is one of [`REJECTIONS`].

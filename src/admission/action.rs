@@ -50,17 +50,25 @@ impl Action {
         verdicts.iter().filter(move |verdict| Self::of(verdict) == self)
     }
 
-    /// As a metric's label, a key of the audit log, a log message and an Event's reason.
-    pub const fn names(self) -> [&'static str; 4] {
-        match self {
-            Self::Denied => ["denied", "denied", "denied", "Denied"],
-            Self::WouldDeny => ["would_deny", "would-deny", "would be denied", "WouldDeny"],
-            Self::Ignored => ["ignored", "ignored", "ignored", "Ignored"],
-            Self::Acknowledged => ["acknowledged", "acknowledged", "acknowledged", "Acknowledged"],
-            Self::Repaired => ["repaired", "repaired", "repaired", "Repaired"],
-            Self::Warned => ["warned", "warned", "warned", "Warned"],
-        }
+    pub const fn names(self) -> Names {
+        let (label, audit_key, message, reason) = match self {
+            Self::Denied => ("denied", "denied", "denied", "Denied"),
+            Self::WouldDeny => ("would_deny", "would-deny", "would be denied", "WouldDeny"),
+            Self::Ignored => ("ignored", "ignored", "ignored", "Ignored"),
+            Self::Acknowledged => ("acknowledged", "acknowledged", "acknowledged", "Acknowledged"),
+            Self::Repaired => ("repaired", "repaired", "repaired", "Repaired"),
+            Self::Warned => ("warned", "warned", "warned", "Warned"),
+        };
+        Names { label, audit_key, message, reason }
     }
+}
+
+/// What an action is called in a metric, the API server's audit log, a log line and an Event.
+pub struct Names {
+    pub label: &'static str,
+    pub audit_key: &'static str,
+    pub message: &'static str,
+    pub reason: &'static str,
 }
 
 /// The distinct rules of `verdicts`, with commas between them.

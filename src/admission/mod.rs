@@ -9,7 +9,7 @@ mod review;
 #[cfg(test)]
 mod tests;
 
-pub use action::{Action, rule_ids};
+pub use action::{Action, Names, rule_ids};
 pub use managed_fields::without_managed_fields;
 pub use reply::Outcome;
 pub use review::{NotAReview, Review, Subject};

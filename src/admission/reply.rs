@@ -81,7 +81,7 @@ impl<'a> Reply<'a> {
     /// Of an object that `is_ignored`, only the audit log is told.
     pub fn report(&mut self, verdicts: &[Verdict], is_ignored: bool) {
         for action in Action::taken(verdicts) {
-            let ([_, key, ..], mut verdicts) = (action.names(), action.among(verdicts));
+            let (key, mut verdicts) = (action.names().audit_key, action.among(verdicts));
             let value = match action {
                 Action::Denied | Action::WouldDeny => Some(rule_ids(verdicts)),
                 _ => verdicts

@@ -5,7 +5,7 @@ use std::time::Instant;
 use tracing::{info, warn};
 
 use super::app::App;
-use crate::admission::{Action, Answer, Outcome, Review, Subject, rule_ids};
+use crate::admission::{Action, Answer, Names, Outcome, Review, Subject, rule_ids};
 use crate::cluster::events::Notice;
 use crate::core::model::Object;
 use crate::core::text;
@@ -45,7 +45,7 @@ pub fn record(app: &App, review: &Review<'_>, Answer { outcome, verdicts, .. }: 
         }
         return;
     };
-    let (object, rule, [.., message, reason]) =
+    let (object, rule, Names { message, reason, .. }) =
         (meta.id().to_string(), rule_ids(action.among(verdicts)), action.names());
     let addresses = action.among(verdicts).flat_map(|verdict| verdict.finding.addresses());
     let addresses = text::some_of(addresses.map(|address| address.to_string()));
